@@ -1,0 +1,51 @@
+"""rmscal: can this risk model's probabilities be trusted?
+
+Each name is imported on first use, so that `import rmscal` itself is instant.
+"""
+
+from __future__ import annotations
+
+import importlib
+
+__version__ = "0.1.0"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from rmscal import datasets as datasets
+    from rmscal.errors import RmscalError as RmscalError
+    from rmscal.errors import RmscalWarning as RmscalWarning
+    from rmscal.models.fitting import lrm as lrm
+    from rmscal.models.fitting import ols as ols
+    from rmscal.numerics.rrandom import RRandom as RRandom
+    from rmscal.workflows.cal_curve import cal_curve as cal_curve
+    from rmscal.workflows.calibrate import calibrate as calibrate
+    from rmscal.workflows.model_choice import fastbw as fastbw
+    from rmscal.workflows.model_choice import lrtest as lrtest
+    from rmscal.workflows.model_choice import pentrace as pentrace
+    from rmscal.workflows.validate import validate as validate
+
+_MODULES = {
+    "errors": ("RmscalError", "RmscalWarning"),
+    "numerics.rrandom": ("RRandom",),
+    "models.fitting": ("lrm", "ols"),
+    "workflows.cal_curve": ("cal_curve",),
+    "workflows.calibrate": ("calibrate",),
+    "workflows.model_choice": ("fastbw", "lrtest", "pentrace"),
+    "workflows.validate": ("validate",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+__all__ = ["datasets", *_HOMES]
+
+
+def __getattr__(name: str) -> object:
+    if name == "datasets":
+        return importlib.import_module("rmscal.datasets")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rmscal' has no attribute {name!r}")
+    globals()[name] = value = getattr(importlib.import_module(f"rmscal.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

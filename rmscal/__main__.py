@@ -1,0 +1,3 @@
+from rmscal.cli.main import main
+
+main(prog_name="rmscal")

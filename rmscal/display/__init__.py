@@ -1,0 +1,1 @@
+"""Tables to text, HTML and Axes. Nothing here computes a statistic."""

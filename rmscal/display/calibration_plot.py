@@ -1,0 +1,129 @@
+"""The square of observed against predicted, with the predictions' distribution above it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rmscal.display.axes import GREY, band, label_axes, next_style, plain, prepare, series_drawn
+from rmscal.numerics.arrays import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STRIP = "rmscal-distribution"
+_BARS = 60
+_LOW_RISK = 0.35
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Where the predictions lie, finely binned, so that no result need keep its subjects.
+
+    `weights` has one row, or for a binary outcome those without the event and then those with.
+    """
+
+    places: Floats
+    weights: Floats
+
+
+def square(ax: Axes, low: float, high: float, x_label: str, y_label: str) -> None:
+    """Equal axes with the line of perfect calibration. An overlay widens them if it must."""
+    margin = 0.03 * (high - low) or 0.05
+    low, high = low - margin, high + margin
+    if series_drawn(ax):
+        low, high = min(low, ax.get_xlim()[0]), max(high, ax.get_xlim()[1])
+    else:
+        ax.axline((low, low), slope=1, color=GREY, linewidth=0.8, label="Ideal", zorder=1)
+        label_axes(ax, x_label, y_label)
+    ax.set(xlim=(low, high), ylim=(low, high), aspect="equal")
+    ax.locator_params(nbins=6)
+
+
+def event_labels(event: str) -> tuple[str, str]:
+    return f"Predicted probability of {event}", f"Observed proportion with {event}"
+
+
+def distribution_strip(ax: Axes, distribution: Distribution, colour: str) -> None:
+    """A histogram on top of the square: events upwards, non-events downwards."""
+    strips = [child for child in ax.child_axes if child.get_gid() == _STRIP]
+    strip = strips[0] if strips else ax.inset_axes((0, 1.02, 1, 0.15), sharex=ax, gid=_STRIP)
+    edges = np.linspace(*ax.get_xlim(), _BARS + 1)
+    total = distribution.weights.sum() * (edges[1] - edges[0])
+    heights = [np.histogram(distribution.places, edges, weights=w)[0] for w in distribution.weights]
+    for height, sign, alpha in zip(heights[::-1], (1, -1), (0.85, 0.4), strict=False):
+        look = {"fill": False, "linewidth": 0.9} if strips else {"fill": True, "alpha": alpha}
+        strip.stairs(sign * height / total, edges, color=colour, **look)
+    if not strips:
+        strip.set_axis_off()
+        names = {"Events": 0.78, "Non-events": 0.2} if len(heights) == 2 else {"Subjects": 0.3}
+        for name, level in names.items():
+            strip.text(
+                -0.01, level, name, transform=strip.transAxes, ha="right", va="center",
+                fontsize="x-small", color="0.25",
+            )  # fmt: skip
+
+
+def outcome_marks(ax: Axes, distribution: Distribution) -> None:
+    """The 0/1 outcomes themselves, as marks along the bottom and the top."""
+    for outcome, weights in enumerate(distribution.weights):
+        places = distribution.places[weights > 0]
+        ax.plot(places, np.full(len(places), outcome), "|", color="0.2", alpha=0.3, markersize=6)
+
+
+def caption(ax: Axes, text: str) -> None:
+    """Small print in the lower right corner, which a calibration curve leaves empty."""
+    ax.text(
+        0.98, 0.06, plain(text), transform=ax.transAxes, ha="right", va="bottom",
+        fontsize="small", color="0.25", linespacing=1.4,
+    )  # fmt: skip
+
+
+def risk_curve(
+    ax: Axes | None,
+    curve: Floats,
+    distribution: Distribution,
+    event: str,
+    label: str,
+    band_label: str | None,
+    *,
+    as_points: bool = False,
+) -> Axes:
+    """Add a curve whose columns are predicted, observed, lower and upper.
+
+    The axes run from 0 to 1, unless every risk is low and would be crowded into a corner.
+    """
+    ax = prepare(ax)
+    x, observed, lower, upper = curve.T
+    top = np.nanmax([distribution.places[-1], *observed])
+    high = 1.0 if top > _LOW_RISK else min(np.nanmax([top, *upper]), 1.5 * top)
+    first = not series_drawn(ax)
+    square(ax, 0.0, high, *event_labels(event))
+    style = next_style(ax)
+    has_band = not np.isnan(lower).all()
+    if as_points or len(x) == 1:
+        ax.vlines(
+            x,
+            lower,
+            upper,
+            color=style["color"],
+            linewidth=1,
+            label=band_label if has_band else None,
+        )
+        style |= {"marker": "os^Dv"[series_drawn(ax) % 5], "markersize": 5, "linewidth": 0.8}
+    ax.plot(x, observed, label=plain(label, 30), **style)
+    if has_band and "marker" not in style:
+        band(ax, x, lower, upper, style["color"], band_label if first else None)
+    if first and band_label and high == 1:
+        outcome_marks(ax, distribution)
+    distribution_strip(ax, distribution, style["color"])
+    ax.legend(
+        loc="upper left",
+        bbox_to_anchor=(0, 0.95),
+        frameon=False,
+        fontsize="small",
+        handlelength=2.6,
+    )
+    return ax

@@ -1,0 +1,1 @@
+"""An R formula and a data frame become a design matrix whose coding is frozen."""

@@ -1,0 +1,148 @@
+"""A frozen design: which columns a model has, and how to compute them for any rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+
+from rmscal.errors import RmscalError, listing
+from rmscal.formula.evaluate import Columns, evaluate, require_numbers
+from rmscal.formula.frames import Frame, to_numbers
+from rmscal.formula.predictors import Predictor
+from rmscal.formula.syntax import Node
+from rmscal.formula.vectors import Vector
+from rmscal.numerics.arrays import Bools, Floats
+
+MAX_CELLS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Term:
+    """A main effect or an interaction.
+
+    Attributes:
+        members: Positions in the design's predictors.
+        columns: For each of the term's columns, which column of each member is multiplied.
+    """
+
+    members: tuple[int, ...]
+    columns: tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the design matrix, with the predictors that it is nonlinear in."""
+
+    name: str
+    term: int
+    members: frozenset[int]
+    nonlinear: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Design:
+    """The right-hand side of a fitted formula.
+
+    Attributes:
+        variables: Each data column that is read, without its values: its kind and levels.
+    """
+
+    variables: Mapping[str, Vector]
+    predictors: tuple[Predictor, ...]
+    terms: tuple[Term, ...]
+    offsets: tuple[Node, ...] = ()
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        names = [predictor.column_names() for predictor in self.predictors]
+        described = []
+        for position, term in enumerate(self.terms):
+            for picks in term.columns:
+                pairs = list(zip(term.members, picks, strict=True))
+                curved = (m for m, pick in pairs if self.predictors[m].is_nonlinear(pick))
+                name = " * ".join(names[member][pick] for member, pick in pairs)
+                described.append(Column(name, position, frozenset(term.members), frozenset(curved)))
+        return tuple(described)
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def term_names(self) -> list[str]:
+        return [" * ".join(self.predictors[m].name for m in term.members) for term in self.terms]
+
+    def read(self, frame: Frame) -> dict[str, Vector]:
+        """New data's columns, coded as they were for the fit."""
+        columns = {}
+        for name, fitted in self.variables.items():
+            where = f"Column {name!r}"
+            if fitted.is_factor:
+                recoded = frame.vector(name).with_levels(fitted.levels, where)
+                columns[name] = replace(recoded, kind=fitted.kind)
+            else:
+                columns[name] = Vector(to_numbers(frame.series(name), where), fitted.kind)
+        return columns
+
+    def apply(self, columns: Columns, n: int) -> tuple[Floats, Floats | None, Bools]:
+        """The matrix and offset of the complete rows among `n`, and which those are."""
+        expressions = [predictor.expression for predictor in self.predictors]
+        values = {node: evaluate_rows(node, columns, n) for node in (*expressions, *self.offsets)}
+        complete = complete_rows(values, columns, np.ones(n, bool))
+        return *self.assemble(values, complete), complete
+
+    def assemble(self, values: Mapping[Node, Vector], rows: Bools) -> tuple[Floats, Floats | None]:
+        """The matrix, without an intercept, and the offset, from each expression's value."""
+        n, width = int(rows.sum()), len(self.columns)
+        check_cells(n, width)
+        chosen = slice(None) if n == len(rows) else rows
+        x = np.empty((width, n))
+        with np.errstate(all="ignore"):
+            bases = [each.columns(values[each.expression].take(chosen)) for each in self.predictors]
+            products = ((term.members, picks) for term in self.terms for picks in term.columns)
+            for place, (members, picks) in enumerate(products):
+                parts = (bases[member][pick] for member, pick in zip(members, picks, strict=True))
+                x[place] = reduce(np.multiply, parts)
+                if n and not max(x[place].max(), -x[place].min()) < 1e150:
+                    raise RmscalError(f"{self.columns[place].name} is too large. Rescale it.")
+        offsets = [require_numbers(values[node], node, node)[rows] for node in self.offsets]
+        return x.T, reduce(np.add, offsets) if offsets else None
+
+
+def check_cells(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise RmscalError(
+            f"{rows:,} rows by {columns:,} columns is past the limit of {MAX_CELLS:,} cells."
+        )
+
+
+def evaluate_rows(node: Node, columns: Columns, n: int) -> Vector:
+    value = evaluate(node, columns)
+    if not node.names() or len(value.values) != n:
+        raise RmscalError(f"{node} does not give one value per row: it must use a column.")
+    return value
+
+
+def complete_rows(values: Mapping[Node, Vector], columns: Columns, candidates: Bools) -> Bools:
+    """The rows where every value is known. A value that a formula made undefined is an error."""
+    complete, undefined = candidates.copy(), {}
+    for node, value in values.items():
+        unusable = ~np.isfinite(value.values)
+        if unusable.any():
+            excused = reduce(np.logical_or, (columns[name].missing for name in node.names()))
+            excused = value.missing & (excused | any(str(part) == "NA" for part in node.walk()))
+            complete &= ~excused
+            undefined[node] = unusable & ~excused
+    for node, rows in undefined.items():
+        if len(places := np.flatnonzero(rows & complete)):
+            first = {name: columns[name].take(places[:1]).as_factor() for name in node.names()}
+            inputs = ", ".join(f"{name} = {listing(v.levels)}" for name, v in first.items())
+            raise RmscalError(
+                f"{node} is infinite or undefined in {len(places):,} of the rows, first in row "
+                f"{places[0] + 1:,}, where {inputs.replace(chr(39), '')}. Change the formula or "
+                "leave those rows out."
+            )
+    return complete

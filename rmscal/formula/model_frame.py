@@ -1,0 +1,202 @@
+"""Learn a design from a formula and data, and account for every row."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from rmscal.errors import RmscalError
+from rmscal.formula.design import Design, Term, complete_rows, evaluate_rows
+from rmscal.formula.evaluate import freeze, resolve_names
+from rmscal.formula.frames import Frame, check_row_count, to_weights
+from rmscal.formula.predictors import Predictor, coded_expression, learn
+from rmscal.formula.syntax import Node
+from rmscal.formula.terms import MAX_COLUMNS, expand
+from rmscal.formula.vectors import Vector, doubt_about
+from rmscal.numerics.arrays import Bools, Floats
+
+
+@dataclass(frozen=True)
+class ModelFrame:
+    """The rows that a model is fitted to.
+
+    Attributes:
+        used: Which of the frame's rows they are.
+        dropped: For each reason to leave a row out, how many rows it applies to.
+        columns: The predictors' data columns, for all the frame's rows.
+    """
+
+    formula: str
+    response_name: str
+    response_expression: Node
+    design: Design
+    x: Floats
+    offset: Floats | None
+    response: Vector
+    weights: Floats | None
+    frequencies: Floats | None
+    used: Bools
+    dropped: dict[str, int]
+    columns: Mapping[str, Vector]
+
+
+def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None) -> ModelFrame:
+    """Parse, learn knots and levels, and make the matrix of the complete rows."""
+    formula = expand(text, frame.names)
+    if not len(frame):
+        raise RmscalError("The data have no rows.")
+    terms = [[resolve_names(atom, frame.names) for atom in term] for term in formula.terms]
+    offsets = [resolve_names(node, frame.names) for node in formula.offsets]
+    response = resolve_names(formula.response, frame.names)
+    atoms = _atoms(terms)
+    expressions = [response, *map(coded_expression, atoms), *offsets]
+    columns = _read_columns(frame, expressions)
+
+    row_weights = {
+        argument: to_weights(frame.beside(argument, given), argument, whole=whole)
+        for argument, given, whole in (
+            ("weights", weights, False),
+            ("freq_weights", freq_weights, True),
+        )
+        if given is not None
+    }
+    repeats: Any = slice(None)
+    if freq_weights is not None:
+        check_row_count(np.nansum(row_weights["freq_weights"]))
+        repeats = np.repeat(
+            np.arange(len(frame)), np.nan_to_num(row_weights["freq_weights"]).astype(int)
+        )
+
+    frozen = {node: freeze(node, columns, repeats) for node in expressions}
+    values = {node: evaluate_rows(frozen[node], columns, len(frame)) for node in frozen}
+    weighed = np.all([np.ones(len(frame), bool), *(w > 0 for w in row_weights.values())], axis=0)
+    used = complete_rows(values, columns, weighed)
+    dropped = _count_dropped(values, row_weights, used)
+
+    predictors = []
+    for atom, name in zip(atoms, _names(atoms), strict=True):
+        learnt = learn(name, atom, values[coded_expression(atom)], used, repeats)
+        predictors.append(replace(learnt, expression=frozen[learnt.expression]))
+    read = dict.fromkeys(name for node in expressions[1:] for name in frozen[node].names())
+    design = Design(
+        {name: replace(columns[name], values=np.empty(0)) for name in read},
+        tuple(predictors),
+        _terms(terms, atoms, predictors),
+        tuple(frozen[node] for node in offsets),
+    )
+    x, offset = design.assemble({frozen[node]: value for node, value in values.items()}, used)
+    return ModelFrame(
+        str(formula.source),
+        response.value if response.kind == "name" else str(response),
+        frozen[response],
+        design,
+        x,
+        offset,
+        values[response].take(used),
+        row_weights["weights"][used] if weights is not None else None,
+        row_weights["freq_weights"][used] if freq_weights is not None else None,
+        used,
+        dropped,
+        {name: replace(columns[name], values=columns[name].values.copy()) for name in read},
+    )
+
+
+def _restricted(term: list[Node]) -> bool:
+    return len(term) == 1 and (term[0].kind, term[0].value) == ("operator", "%ia%")
+
+
+def _members(term: list[Node]) -> list[Node]:
+    return list(term[0].args) if _restricted(term) else term
+
+
+def _atoms(terms: list[list[Node]]) -> list[Node]:
+    """The predictors, main effects first. In `rcs(x) + x:z`, x is the spline's linear part."""
+    mains = [term[0] for term in terms if len(_members(term)) == 1]
+    linear_parts = {coded_expression(atom) for atom in mains}
+    others = [atom for term in terms for atom in _members(term) if atom not in linear_parts]
+    return list(dict.fromkeys(mains + others))
+
+
+def _read_columns(frame: Frame, expressions: list[Node]) -> dict[str, Vector]:
+    names = dict.fromkeys(name for node in expressions for name in node.names())
+    columns = {name: frame.vector(name) for name in names}
+    declared = {
+        str(part.args[0])
+        for node in expressions
+        for part in node.walk()
+        if part.is_call("factor", "as.factor", "ordered") and part.args
+    }
+    for name, column in columns.items():
+        quoted = str(Node("name", name))
+        if quoted not in declared and (doubt := doubt_about(column, name)):
+            raise RmscalError(f"{doubt}, or write factor({quoted}) if these are separate levels.")
+    return columns
+
+
+def _count_dropped(
+    values: Mapping[Node, Vector], weights: Mapping[str, Floats], used: Bools
+) -> dict[str, int]:
+    if used.all():
+        return {}
+    reasons = {f"{node} missing": value.missing for node, value in values.items()}
+    reasons |= {f"{name} missing or 0": ~(weight > 0) for name, weight in weights.items()}
+    dropped = {reason: int(rows.sum()) for reason, rows in reasons.items() if rows.any()}
+    if not used.any():
+        causes = ", ".join(f"{reason} in {count:,}" for reason, count in dropped.items())
+        raise RmscalError(f"None of the {len(used):,} rows is complete: {causes}.")
+    return dropped
+
+
+def _names(atoms: list[Node]) -> list[str]:
+    """rms names a predictor after its first column. Where two would clash, the formula does."""
+    inner = [coded_expression(atom) for atom in atoms]
+    first = [node.names()[0] for node in inner]
+    sharing = Counter(first)
+    names = [
+        name if sharing[name] == 1 or node.kind == "name" else str(node)
+        for name, node in zip(first, inner, strict=True)
+    ]
+    sharing = Counter(names)
+    return [name if sharing[name] == 1 else str(a) for name, a in zip(names, atoms, strict=True)]
+
+
+def _terms(
+    terms: list[list[Node]], atoms: list[Node], predictors: list[Predictor]
+) -> tuple[Term, ...]:
+    place = {coded_expression(atom): i for i, atom in enumerate(atoms)}
+    place |= {atom: i for i, atom in enumerate(atoms)}
+    present = {frozenset(place[atom] for atom in _members(term)) for term in terms} | {frozenset()}
+    built, width = [], 0
+    for term in terms:
+        members = tuple(place[atom] for atom in _members(term))
+        choices = []
+        for atom, member in zip(_members(term), members, strict=True):
+            predictor = predictors[member]
+            count = len(predictor.column_names())
+            if predictor.coding == "catg":
+                # R's rule: a factor keeps its reference level unless the rest is also a term.
+                contrasts = _restricted(term) or frozenset(members) - {member} in present
+                choices.append(range(int(contrasts), count))
+            else:
+                choices.append(range(count if atom == atoms[member] else 1))
+        width += math.prod(map(len, choices))
+        if width > MAX_COLUMNS:
+            raise RmscalError(
+                f"With {':'.join(map(str, term))} the model has {width:,} columns; the limit is "
+                f"{MAX_COLUMNS:,}."
+            )
+        if _restricted(term):
+            a, b = (predictors[member] for member in members)
+            picks = [
+                p for p in product(*choices) if not (a.is_nonlinear(p[0]) and b.is_nonlinear(p[1]))
+            ]
+        else:
+            picks = [pick[::-1] for pick in product(*choices[::-1])]  # the first varies fastest
+        built.append(Term(members, tuple(picks)))
+    return tuple(built)

@@ -1,0 +1,179 @@
+"""One column in R's terms: numbers, logicals or a factor, whatever dtype it arrived in."""
+
+from __future__ import annotations
+
+import numbers
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rmscal.errors import RmscalError, brief, listing
+from rmscal.numerics.arrays import Bools, Floats, Ints
+
+_PUNCTUATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the Unicode collation's order
+_COLLATION = str.maketrans({mark: chr(rank + 1) for rank, mark in enumerate(_PUNCTUATION)})
+
+
+@dataclass(frozen=True)
+class Vector:
+    """Values as doubles, NaN where missing. A factor's values are positions in `levels`.
+
+    `kind` is "number", "logical", "text" (levels inferred), "factor" or "ordered".
+    """
+
+    values: Floats
+    kind: str = "number"
+    levels: tuple[str, ...] = ()
+
+    @property
+    def is_factor(self) -> bool:
+        return self.kind not in ("number", "logical")
+
+    @property
+    def missing(self) -> Bools:
+        return np.isnan(self.values)
+
+    @property
+    def codes(self) -> Ints:
+        """A factor's positions, -1 where missing."""
+        return np.where(self.missing, -1, self.values).astype(np.int64)
+
+    def take(self, rows: Any) -> Vector:
+        return replace(self, values=self.values[rows])
+
+    def look_up(self, per_level: Sequence[float] | Floats) -> Floats:
+        """Each row's entry in a table with one entry per level."""
+        return np.append(per_level, np.nan)[self.codes]
+
+    def as_factor(self) -> Vector:
+        """R's `factor()`: the levels that occur, in order."""
+        present = ~self.missing
+        positions, distinct = pd.factorize(self.values[present], sort=True)
+        codes = np.full(len(present), np.nan)
+        codes[present] = positions
+        if self.is_factor:
+            return Vector(codes, self.kind, tuple(self.levels[int(code)] for code in distinct))
+        labels = [label(bool(value) if self.kind == "logical" else value) for value in distinct]
+        return Vector(codes, "factor", tuple(labels)).with_levels(tuple(dict.fromkeys(labels)), "")
+
+    def with_levels(self, levels: Sequence[str], name: str) -> Vector:
+        """The same values, coded by `levels`. One that is not among them is an error."""
+        factor = self if self.is_factor else self.as_factor()
+        if factor.levels == tuple(levels):
+            return factor
+        place = {level: position for position, level in enumerate(levels)}
+        recoded = factor.look_up([place.get(level, -1) for level in factor.levels])
+        if (recoded < 0).any():
+            unseen = [factor.levels[code] for code in np.unique(factor.codes[recoded < 0])]
+            raise RmscalError(
+                f"{name} has the level {listing(unseen)}, which is not among those known: "
+                f"{listing(levels)}."
+            )
+        return Vector(recoded, factor.kind, tuple(levels))
+
+    def level_numbers(self) -> Floats:
+        """Each level read as a number; NaN where it is none."""
+        return np.asarray(pd.to_numeric(np.array(self.levels, object), errors="coerce"), float)
+
+
+def label(value: object) -> str:
+    """A value as R's `as.character` spells it, so that 2, 2.0 and "2" name the same level."""
+    if isinstance(value, bool | np.bool_):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, float | np.floating):
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else f"{value:.15g}"
+    return str(value)
+
+
+def collation_key(text: str) -> tuple[str, str, str]:
+    """Dictionary order, as R sorts under an English locale: a, A, b, B."""
+    folded = unicodedata.normalize("NFKD", text).casefold()
+    plain = "".join(letter for letter in folded if not unicodedata.combining(letter))
+    return plain.translate(_COLLATION), folded, text.swapcase()
+
+
+def to_series(values: Any, name: str) -> pd.Series:
+    """A pandas or Polars Series, array or list as a pandas Series."""
+    if isinstance(values, pd.Series):
+        return values
+    if type(values).__module__.startswith("polars"):
+        if type(getattr(values, "dtype", None)).__name__ == "Enum":
+            return pd.Series(pd.Categorical(values.to_list(), values.dtype.categories.to_list()))
+        values = values.to_numpy()
+    if isinstance(values, pd.DataFrame):
+        values = values.to_numpy()
+    if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
+        values = np.asarray(values)[:, 0]
+    if getattr(values, "ndim", 1) != 1 or not pd.api.types.is_list_like(values, allow_sets=False):
+        arrived = f"has shape {values.shape}" if hasattr(values, "shape") else f"is {brief(values)}"
+        raise RmscalError(f"{name} must be one column of values, but {arrived}.")
+    return pd.Series(values)
+
+
+def to_vector(series: pd.Series, name: str, *, dates_as_levels: bool = False) -> Vector:
+    """Read a column of any dtype."""
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = series.array.codes  # type: ignore[attr-defined]
+        levels = tuple(label(level) for level in dtype.categories.tolist())
+        factor = Vector(np.where(codes < 0, np.nan, codes.astype(float)), "factor", levels)
+        factor = factor.with_levels(tuple(dict.fromkeys(levels)), name)
+        return replace(factor, kind="ordered") if dtype.ordered else factor
+    if dtype.kind in "biuf":
+        values = series.to_numpy(float, na_value=np.nan)
+        return Vector(values, "logical" if dtype.kind == "b" else "number")
+    try:
+        codes, uniques = pd.factorize(series)
+    except (TypeError, NotImplementedError):
+        raise RmscalError(f"{name} holds lists or other containers, not single values.") from None
+    distinct = uniques.tolist()
+    rows = Vector(np.where(codes < 0, np.nan, codes))
+    if all(isinstance(value, numbers.Real | Decimal | np.bool_) for value in distinct):
+        logical = distinct and all(isinstance(value, bool | np.bool_) for value in distinct)
+        return Vector(rows.look_up(np.array(distinct, float)), "logical" if logical else "number")
+    odd = [value for value in distinct if not isinstance(value, str | numbers.Real | Decimal)]
+    if odd and not dates_as_levels:
+        raise RmscalError(
+            f"{name} holds values such as {brief(odd[0])}, which are neither numbers nor text. "
+            "Turn dates into numbers first, such as days since a start."
+        )
+    labels = tuple(label(value).removesuffix(" 00:00:00") for value in distinct)
+    text = Vector(rows.values, "text", labels)
+    if not odd and not all(isinstance(value, str) for value in distinct):
+        as_numbers = text.level_numbers()  # numbers, a few of them typed as text
+        if not np.isnan(as_numbers).any():
+            return Vector(text.look_up(as_numbers))
+    return text.with_levels(sorted(set(labels), key=collation_key), name)
+
+
+def doubt_about(text: Vector, name: str) -> str | None:
+    """Why a column of text may not be the categories that it would be taken for."""
+    if text.kind != "text":
+        return None
+    spellings: dict[str, str] = {}
+    for level in text.levels:
+        first = spellings.setdefault(" ".join(level.casefold().split()), level)
+        if first != level:
+            return (
+                f"Column {name!r} has both {brief(first)} and {brief(level)}, which differ only in "
+                "case or spacing. Spell them alike"
+            )
+    counts = np.bincount(text.codes + 1, minlength=len(text.levels) + 1)[1:]
+    numeric = ~np.isnan(text.level_numbers())
+    words = counts[~numeric]
+    many = np.count_nonzero(numeric) > 10
+    if len(words) and (words.sum() < counts.sum() / 2 or np.mean(numeric) > 0.5):
+        if many or words.min() <= max(1, counts.sum() // 50):
+            odd = [level for level, ok in zip(text.levels, numeric, strict=True) if not ok]
+            return (
+                f"Column {name!r} holds numbers, but also {listing(odd, 3)}. Replace that by a "
+                "number or leave it empty"
+            )
+    elif many and not len(words):
+        return f"Column {name!r} holds numbers as text, such as {text.levels[0]!r}. Convert them"
+    return None

@@ -1,0 +1,1 @@
+"""What is scored. Each statistic is defined once, for a batch of weighted samples."""

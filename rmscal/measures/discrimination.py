@@ -1,0 +1,46 @@
+"""How well predictions order subjects, and how widely they spread them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from rmscal.measures.sample import Sample
+from rmscal.numerics.arrays import Floats, row_dot
+from rmscal.numerics.ranks import count_pairs
+
+
+@dataclass(frozen=True)
+class Concordance:
+    """Exact rank indexes, from the pairs of subjects whose outcomes differ."""
+
+    concordant: Floats
+    discordant: Floats
+    comparable: Floats
+    n: Floats
+
+    @classmethod
+    def of(cls, sample: Sample) -> Concordance:
+        pairs = count_pairs(sample.ranking.score, sample.outcome, sample.weight, sample.n_levels)
+        return cls(pairs[:, 0], pairs[:, 1], pairs[:, 2], sample.n)
+
+    @property
+    def dxy(self) -> Floats:
+        return (self.concordant - self.discordant) / self.comparable
+
+    @property
+    def c(self) -> Floats:
+        return 0.5 + self.dxy / 2
+
+    @property
+    def gamma(self) -> Floats:
+        return (self.concordant - self.discordant) / (self.concordant + self.discordant)
+
+    @property
+    def tau_a(self) -> Floats:
+        return (self.concordant - self.discordant) / (self.n * (self.n - 1) / 2)
+
+
+def mean_difference(sample: Sample, values: Floats) -> Floats:
+    """Gini's mean difference of values that rise with the prediction; negative if they fall."""
+    spread = row_dot(sample.rank_weight, values - values[:, values.shape[1] // 2, None])
+    return 2 * spread / (sample.n * (sample.n - 1))

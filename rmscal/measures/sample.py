@@ -1,0 +1,133 @@
+"""Predictions beside outcomes: the one input that every measure takes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from rmscal.numerics.arrays import Bools, Floats, expit, logit, row_dot
+from rmscal.numerics.columns import OwnColumn
+from rmscal.numerics.likelihood import Binary, Likelihood
+from rmscal.numerics.ordinal import Ordinal
+from rmscal.numerics.ranks import arrange, sort_rows
+
+Scale = Literal["logit", "risk", "mean"]
+
+
+class Ranking:
+    """A batch of predictions, (sets, rows), each set sorted once for all its samples.
+
+    Args:
+        scale: "logit" and "risk" predict an event, "mean" a continuous outcome.
+        resolution: Predictions closer than this are tied.
+        thresholds: For an ordinal model, what to add to the logit to get that of each level.
+    """
+
+    def __init__(
+        self,
+        predictions: Floats,
+        scale: Scale,
+        resolution: float = 0.0,
+        thresholds: Floats | None = None,
+    ) -> None:
+        self.unsorted, self.scale, self.thresholds = predictions, scale, thresholds
+        self.score, self.order = sort_rows(predictions, resolution)
+
+    @cached_property
+    def predicted(self) -> Floats:
+        """On the outcome's scale."""
+        return on_outcome_scale(self.score, self.scale)
+
+    @cached_property
+    def logit(self) -> Floats:
+        return logit(self.score) if self.scale == "risk" else self.score
+
+    def arrange(self, values: Floats) -> Floats:
+        """Values in the rows' own order, (1 or sets, rows), put in the predictions' order."""
+        return arrange(np.atleast_2d(values), self.order)
+
+
+def on_outcome_scale(predictions: Floats, scale: Scale) -> Floats:
+    return expit(predictions) if scale == "logit" else predictions
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Outcomes and weights in the order of `ranking`. A weight of k counts as k rows.
+
+    Attributes:
+        outcome: A continuous value, or a level from 0 to `n_levels - 1`.
+        event_level: The lowest level that counts as the predicted event.
+        penalty: In a training sample, each fit's b' P b.
+    """
+
+    ranking: Ranking
+    outcome: Floats
+    weight: Floats
+    n_levels: int = 2
+    event_level: int = 1
+    penalty: Floats | None = None
+
+    @property
+    def predicted(self) -> Floats:
+        return self.ranking.predicted
+
+    @cached_property
+    def observed(self) -> Floats:
+        """What `predicted` predicts."""
+        if self.n_levels <= 2:
+            return self.outcome
+        return (self.outcome >= self.event_level).astype(float)
+
+    @cached_property
+    def n(self) -> Floats:
+        return self.weight.sum(axis=1)
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        """Of the outcome, given intercepts and a slope on the predicted logit.
+
+        Predictions of exactly 0 or 1 have no logit, and here no weight.
+        """
+        logits, weight = self.ranking.logit, self.weight
+        if not np.isfinite(logits[:, [0, -1]]).all():
+            finite = np.isfinite(logits)
+            logits, weight = np.where(finite, logits, 0.0), weight * finite
+        return line_likelihood(logits, self.outcome, weight, self.n_levels)
+
+    @cached_property
+    def level_weights(self) -> Floats:
+        return self.likelihood.level_weights()
+
+    def as_given(self) -> Floats:
+        """The parameters of `likelihood` that leave the predictions as they are."""
+        thresholds = self.ranking.thresholds
+        thresholds = np.zeros((len(self.weight), 1)) if thresholds is None else thresholds
+        return np.column_stack([thresholds, np.ones(len(thresholds))])
+
+    @cached_property
+    def rank_weight(self) -> Floats:
+        """Each row's weight, times the weight below it less the weight above it."""
+        balance = np.cumsum(self.weight, axis=1)
+        balance += balance
+        balance -= self.weight
+        balance -= self.n[:, None]
+        balance *= self.weight
+        return balance
+
+    def mean(self, values: Floats) -> Floats:
+        return row_dot(self.weight, values) / self.n
+
+    def is_constant(self, weight: Floats | None = None) -> Bools:
+        """Whether all rows of some weight have the same prediction."""
+        present, sets = (self.weight if weight is None else weight) > 0, np.arange(len(self.weight))
+        first, last = present.argmax(axis=1), -1 - present[:, ::-1].argmax(axis=1)
+        return np.asarray(self.ranking.score[sets, first] == self.ranking.score[sets, last])
+
+
+def line_likelihood(logits: Floats, outcome: Floats, weight: Floats, n_levels: int) -> Likelihood:
+    family = Binary if n_levels == 2 else Ordinal
+    return family(OwnColumn(logits, n_levels == 2), outcome, weight, n_levels, n_levels - 1)

@@ -1,0 +1,187 @@
+"""Smooth calibration curves of one sample, with their uncertainty.
+
+Each is a combination of a few dozen coefficients that are linear in the outcomes, exactly or to
+first order. One covariance matrix then gives the band, in time proportional to the rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rmscal.errors import RmscalError
+from rmscal.measures.sample import Sample
+from rmscal.measures.uncertainty import Survey, critical_value, score_interval
+from rmscal.numerics.arrays import Floats, expit, logit, row_dot
+from rmscal.numerics.columns import SharedColumns
+from rmscal.numerics.likelihood import Binary
+from rmscal.numerics.local_lines import LocalLines
+from rmscal.numerics.loess import Loess
+from rmscal.numerics.lowess import lowess
+from rmscal.numerics.newton import Status, maximise
+from rmscal.numerics.splines import rcs_basis, rcs_knots
+
+SMOOTHS = ("loess", "lowess", "spline")
+SPLINE_KNOTS = 5
+_BLOCK = 1 << 15
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """A fitted curve.
+
+    Attributes:
+        height: The curve at given predictions.
+        basis: How it moves there with each coefficient: on the logit scale if `on_logits`.
+        operator: How each coefficient moves with each row's outcome, a block of rows at a time.
+        reach: The lowest and highest prediction that it was fitted to.
+    """
+
+    sample: Sample
+    survey: Survey
+    height: Callable[[Floats], Floats]
+    basis: Callable[[Floats], Any]
+    operator: Callable[[], Iterator[tuple[slice, Floats]]]
+    reach: tuple[float, float]
+    on_logits: bool = False
+
+    def at(self, grid: Floats) -> Floats:
+        """NaN beyond the predictions."""
+        inside, heights = self._inside(grid), np.full(len(grid), np.nan)
+        if len(within := grid[inside]):
+            parts = np.array_split(within, -(-len(within) // _BLOCK))
+            heights[inside] = np.concatenate([self.height(part) for part in parts])
+        return heights
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """At each row's own prediction."""
+        return self.at(self.sample.predicted[0])
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return np.nan_to_num(self.sample.observed[0] - self.fitted)
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        """The coefficients' covariance under unit variance, and under binomial variance."""
+        risk = np.clip(np.nan_to_num(self.fitted), 0, 1)
+        deviation = np.sqrt(risk * (1 - risk))
+        unit = binomial = np.zeros(())
+        for rows, block in self.operator():
+            unit = unit + block @ block.T
+            block *= deviation[rows]
+            binomial = binomial + block @ block.T
+        return unit, binomial
+
+    @cached_property
+    def covariance(self) -> Floats:
+        if self.survey.is_simple:
+            return self._moments[1]
+        blocks = ((rows, block * self.residuals[rows]) for rows, block in self.operator())
+        return self.survey.covariance(blocks)
+
+    def band(self, grid: Floats, level: float) -> tuple[Floats, Floats]:
+        """Pointwise limits that follow the binomial variance."""
+        height, z = self.at(grid), self.survey.critical_value(level)
+        variance = self._variance(grid, self.covariance)
+        if self.on_logits:
+            reach = z * np.sqrt(variance)
+            return expit(logit(height) - reach), expit(logit(height) + reach)
+        return score_interval(height, variance, self._variance(grid, self._moments[0]), z)
+
+    def constant_variance_band(self, grid: Floats, level: float) -> tuple[Floats, Floats]:
+        """R's loess band, with its residual degrees of freedom computed exactly."""
+        x, unit = self.sample.predicted[0], self._moments[0]
+        basis = self.basis(x)
+        # Traces of powers of the n by n smoother equal those of these small matrices.
+        once = np.sum([block @ basis[rows] for rows, block in self.operator()], axis=0)
+        twice = unit @ (basis.T @ basis).toarray()
+        first = len(x) - 2 * np.trace(once) + np.trace(twice)
+        second = 2 * first - len(x) + 2 * np.trace(once @ once) + 2 * np.trace(twice)
+        second += np.trace(twice @ twice) - 4 * np.trace(once @ twice)
+        variance = self._variance(grid, unit) * (self.residuals @ self.residuals) / first
+        reach = critical_value(level, first * first / second) * np.sqrt(variance)
+        return self.at(grid) - reach, self.at(grid) + reach
+
+    def simulate(self, grid: Floats, normals: Floats) -> Floats:
+        """Errors that the curve might have at `grid`, one row per row of standard normals."""
+        spreads, axes = np.linalg.eigh(self.covariance)
+        root = (axes * np.sqrt(np.maximum(spreads, 0))) @ axes.T  # unique, unlike the axes
+        errors, height = (self.basis(grid) @ (root @ normals.T)).T, self.at(grid)
+        return np.asarray(expit(logit(height) + errors) - height if self.on_logits else errors)
+
+    def _inside(self, grid: Floats) -> np.ndarray:
+        return (grid >= self.reach[0]) & (grid <= self.reach[1])
+
+    def _variance(self, grid: Floats, covariance: Floats) -> Floats:
+        basis = self.basis(np.clip(grid, *self.reach))
+        dense = basis if isinstance(basis, np.ndarray) else basis.toarray()
+        return np.where(self._inside(grid), np.abs(row_dot(dense @ covariance, dense)), np.nan)
+
+
+def fit_smooth(sample: Sample, survey: Survey, name: str, knots: int = SPLINE_KNOTS) -> Smooth:
+    """One of `SMOOTHS`, or an error that says why not."""
+    x, y, weight = sample.predicted[0], sample.observed[0], sample.weight[0]
+    if name == "spline":
+        return _spline(sample, survey, knots)
+    if name == "loess":
+        loess = Loess.over(x, weight)
+        coefficients = loess.coefficients(y)
+
+        def height(at: Floats) -> Floats:
+            return np.asarray(loess.basis(at) @ coefficients)
+
+        return Smooth(sample, survey, height, loess.basis, loess.operator, (x[0], x[-1]))
+    lines, heights = LocalLines.over(x, weight), lowess(x[None], y[None], weight[None], x)[0]
+    return Smooth(
+        sample,
+        survey,
+        lambda at: np.interp(at, x, heights),
+        lines.basis,
+        lines.operator,
+        (x[0], x[-1]),
+    )
+
+
+def _spline(sample: Sample, survey: Survey, count: int) -> Smooth:
+    """Logistic regression on a restricted cubic spline of the logit."""
+    risk, weight = sample.predicted[0], sample.likelihood.weight[0]
+    inner = risk[weight > 0]
+    knots = rcs_knots(logit(inner), count) if len(inner) else np.empty(0)
+    if len(knots) < 3:
+        raise RmscalError(
+            f"A spline cannot place 3 knots among {len(np.unique(inner)):,} distinct predictions. "
+            'Use smoother="lowess" or smoother="bins".'
+        )
+    centre, spread = knots.mean(), np.ptp(knots)
+
+    def basis(at: Floats) -> Floats:
+        scaled = (logit(np.clip(at, inner[0], inner[-1])) - centre) / spread
+        return np.column_stack([np.ones(len(at)), *rcs_basis(scaled, (knots - centre) / spread)])
+
+    x = basis(risk)
+    likelihood = Binary(SharedColumns(x), sample.observed, weight[None], x.shape[1])
+    solution = maximise(likelihood, likelihood.null_parameters())
+    if solution.status[0] != Status.CONVERGED:
+        raise RmscalError(
+            "The spline has no finite fit: the outcome never varies over part of the range. Use "
+            'fewer knots, or smoother="lowess".'
+        )
+    inverse = np.linalg.inv(
+        likelihood.evaluate(solution.parameters, np.ones(1, bool)).information[0]
+    )
+
+    def operator() -> Iterator[tuple[slice, Floats]]:
+        for start in range(0, len(x), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            yield rows, inverse @ x[rows].T * weight[rows]
+
+    def height(at: Floats) -> Floats:
+        return expit(basis(at) @ solution.parameters[0])
+
+    return Smooth(sample, survey, height, basis, operator, (inner[0], inner[-1]), on_logits=True)

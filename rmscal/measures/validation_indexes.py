@@ -1,0 +1,90 @@
+"""The rows of rms's `validate`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rmscal.measures import scores
+from rmscal.measures.calibration_line import largest_gap, linear_line, logistic_line
+from rmscal.measures.discrimination import Concordance, mean_difference
+from rmscal.measures.sample import Sample
+from rmscal.numerics.arrays import Floats, expit
+
+LOGISTIC = ("Dxy", "R2", "Intercept", "Slope", "Emax", "D", "U", "Q", "B", "g", "gp")
+LINEAR = ("R-square", "MSE", "g", "Intercept", "Slope")
+
+
+@dataclass(frozen=True)
+class LogisticIndexes:
+    """In a test sample, R2, D, g and gp are those of the recalibrated predictions, as in rms.
+
+    Attributes:
+        ideal_training: Take the training intercept and slope as 0 and 1, which plain maximum
+            likelihood guarantees, instead of measuring them.
+        as_rms: Score reversed predictions as if they were not, count a penalty against R2, and take
+            an ordinal model's training gp at the sample's median level.
+    """
+
+    ideal_training: bool
+    as_rms: bool = False
+
+    def __call__(self, sample: Sample, training: bool) -> Floats:
+        n, logit, zero = sample.n, sample.ranking.logit, np.zeros(len(sample.weight))
+        dxy, spread = Concordance.of(sample).dxy, mean_difference(sample, logit)
+        null, given = scores.null_and_given_deviance(sample)
+        if training and self.ideal_training:
+            constant = np.where(sample.is_constant(), np.nan, 0.0)
+            intercept, slope, emax, best = constant, constant + 1, zero, given
+        else:
+            line = logistic_line(sample)
+            intercept, slope, best = line.intercept, line.slope, line.deviance
+            emax = largest_gap(intercept, slope)
+        if training:
+            chi_square, g, gp = null - given, spread, self._training_gp(sample)
+        else:
+            flat = np.where(line.constant & np.isfinite(null), 0.0, slope)
+            recalibrated = expit(np.nan_to_num(intercept)[:, None] + flat[:, None] * logit)
+            chi_square, g, gp = null - best, flat * spread, mean_difference(sample, recalibrated)
+            if self.as_rms:
+                dxy, g, gp = np.where(slope < 0, -dxy, dxy), np.abs(g), np.abs(gp)
+            else:
+                chi_square[slope < 0] = 0.0
+        penalty = sample.penalty if self.as_rms and sample.penalty is not None else zero
+        u = scores.unreliability_index(given - best, n)
+        q = scores.quality_index(null - given, n)
+        if sample.n_levels > 2:  # one intercept's likelihood cannot be set against all levels'
+            u = q = zero + np.nan
+        r2 = scores.nagelkerke(chi_square - penalty, null, n)
+        d, brier = scores.discrimination_index(chi_square, n), scores.squared_error(sample)
+        # The last column is no index: it shows where `as_rms` would have taken another gp.
+        median = scores.median_level(sample.level_weights)
+        return np.column_stack([dxy, r2, intercept, slope, emax, d, u, q, brier, g, gp, median])
+
+    def _training_gp(self, sample: Sample) -> Floats:
+        if not self.as_rms or sample.n_levels == 2:
+            return mean_difference(sample, sample.predicted)
+        assert sample.ranking.thresholds is not None
+        level = scores.median_level(sample.level_weights)
+        shift = sample.ranking.thresholds[np.arange(len(level)), level - 1]
+        return mean_difference(sample, expit(sample.ranking.logit + shift[:, None]))
+
+
+@dataclass(frozen=True)
+class LinearIndexes:
+    """In a test sample, g is that of the recalibrated predictions. See `LogisticIndexes`."""
+
+    ideal_training: bool
+    as_rms: bool = False
+
+    def __call__(self, sample: Sample, training: bool) -> Floats:
+        g = mean_difference(sample, sample.predicted)
+        if training and self.ideal_training:
+            intercept, slope = np.zeros(len(g)), np.ones(len(g))
+        else:
+            intercept, slope = linear_line(sample)
+        if not training:
+            g *= np.abs(slope) if self.as_rms else slope
+        r_square, mse = scores.variance_explained(sample), scores.squared_error(sample)
+        return np.column_stack([r_square, mse, g, intercept, slope])

@@ -1,0 +1,1 @@
+"""Models: fitted once for the user, and refitted in batches for the resampling engine."""

@@ -1,0 +1,21 @@
+"""Whatever the user calls a fit, as a model that the engine can refit."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rmscal.errors import RmscalError, brief
+from rmscal.models.fit import Fit
+from rmscal.models.from_statsmodels import from_statsmodels, is_statsmodels
+from rmscal.models.regression import Regression
+
+
+def as_regression(fit: Any, purpose: str) -> Regression:
+    if isinstance(fit, Fit):
+        return fit.regression(purpose)
+    if is_statsmodels(fit):
+        return from_statsmodels(fit)
+    hint = " Wrap an estimator as procedure(estimator, X, y)." if hasattr(fit, "fit") else ""
+    raise RmscalError(
+        f"{purpose} needs a fit from lrm, ols or statsmodels, not {brief(type(fit).__name__)}.{hint}"
+    )

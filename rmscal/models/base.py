@@ -1,0 +1,191 @@
+"""What the resampling engine needs of a model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from rmscal.errors import RmscalError
+from rmscal.formula.frames import Frame, aligned
+from rmscal.formula.outcome import Outcome
+from rmscal.measures.sample import Ranking, Sample, Scale
+from rmscal.numerics.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a model's records came from, so that `group=` and `cluster=` can be matched to them.
+
+    Attributes:
+        index: Of all the user's rows.
+        used: Which of them were fitted.
+        frame: For looking up a column by name. It is never pickled: it may hold anything.
+    """
+
+    index: pd.Index
+    used: Bools
+    frame: Frame | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Origin, (self.index, self.used)
+
+    @property
+    def used_index(self) -> pd.Index:
+        return self.index if self.used.all() else self.index[self.used]
+
+    def per_record(self, argument: str, values: Any) -> pd.Series:
+        """A column's name, or values for all rows or for those used, as one value per record."""
+        if isinstance(values, str):
+            if self.frame is None:
+                raise RmscalError(
+                    f"This model has no data frame to find {values!r} in. Pass the values "
+                    f"themselves as {argument}=."
+                )
+            values = self.frame.series(values).set_axis(self.index)
+        labelled = self.frame is not None or not isinstance(self.index, pd.RangeIndex)
+        if hasattr(values, "__len__") and len(values) == self.used.sum():
+            return aligned(argument, values, self.used_index, labelled=labelled)
+        return aligned(argument, values, self.index, labelled=labelled)[self.used]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows that resamples are counted over.
+
+    A *record* is a fitted row of the user's data, and stands for `frequencies` *subjects*, who are
+    what is drawn. Identical records share one *row*, which spares every refit the repeats.
+
+    Attributes:
+        y: Each row's outcome.
+        count: Each row's subjects.
+        sampling_weight: Each row's, scaled to a mean of 1 over subjects.
+        of_record: Each record's row; None if they are the same.
+    """
+
+    y: Floats
+    count: Floats
+    sampling_weight: Floats | None = None
+    of_record: Ints | None = None
+    frequencies: Ints | None = None
+
+    @cached_property
+    def n_subjects(self) -> int:
+        return int(self.count.sum())
+
+    @cached_property
+    def weight(self) -> Floats:
+        return self.weigh(self.count)
+
+    def weigh(self, counts: Floats) -> Floats:
+        return counts if self.sampling_weight is None else counts * self.sampling_weight
+
+    def by_record(self, per_row: np.ndarray) -> np.ndarray:
+        return per_row if self.of_record is None else per_row[self.of_record]
+
+    def by_subject(self, per_record: np.ndarray) -> np.ndarray:
+        return per_record if self.frequencies is None else np.repeat(per_record, self.frequencies)
+
+    @cached_property
+    def of_subject(self) -> Ints:
+        return self.by_subject(self.by_record(np.arange(len(self.y))))
+
+    def one_per_subject(self) -> Rows:
+        weight = None if self.sampling_weight is None else self.sampling_weight[self.of_subject]
+        return Rows(self.y[self.of_subject], np.ones(self.n_subjects), weight)
+
+    def weight_notes(self) -> list[str]:
+        """Which reading of weights was used."""
+        notes = []
+        if self.frequencies is not None:
+            notes.append(
+                f"Frequency weights: {len(self.frequencies):,} rows stand for "
+                f"{self.n_subjects:,} subjects."
+            )
+        if self.sampling_weight is not None:
+            notes.append(
+                "Sampling weights: their scale changes nothing, resampled rows carry them along, "
+                "and standard errors are sandwich estimates."
+            )
+        return notes
+
+
+@dataclass(frozen=True)
+class Training:
+    """A batch of training samples.
+
+    Attributes:
+        counts: (resamples, rows).
+        y: (1, rows), or one outcome per resample where it is permuted.
+        seeds: One per resample, for a learner that draws random numbers.
+    """
+
+    counts: Floats
+    y: Floats
+    seeds: Ints
+    permuted: bool = False
+
+
+@dataclass(frozen=True)
+class Refits:
+    """A batch of refitted models. The arrays hold those that did not fail.
+
+    Attributes:
+        predictions: (models, rows), for every row.
+        failures: For each one that failed, its place in the batch and the reason.
+        kept: (models, terms), after step-down.
+        penalty: b' P b.
+        thresholds: For an ordinal model, each intercept less the event's.
+    """
+
+    predictions: Floats
+    separated: Bools
+    failures: dict[int, str] = field(default_factory=dict)
+    kept: Bools | None = None
+    penalty: Floats | None = None
+    thresholds: Floats | None = None
+
+
+class Model(Protocol):
+    """A way to fit, with the rows it was first fitted to."""
+
+    @property
+    def rows(self) -> Rows: ...
+    @property
+    def origin(self) -> Origin: ...
+    @property
+    def outcome(self) -> Outcome: ...
+    @property
+    def scale(self) -> Scale: ...
+    @property
+    def event_level(self) -> int: ...
+    @property
+    def resolution(self) -> float: ...
+    @property
+    def batch_size(self) -> int: ...
+
+    def apparent(self) -> Refits:
+        """The model of all the rows."""
+
+    def refit(self, training: Training) -> Refits:
+        """Fit each training sample afresh, and predict all the rows."""
+
+    def one_row_per_subject(self) -> Model:
+        """The same model without shared rows, so that outcomes can be permuted."""
+
+
+def training_sample(
+    model: Model, refits: Refits, y: Floats, counts: Floats, fits: slice = slice(None)
+) -> Sample:
+    """Some refits' predictions, beside outcomes and counts that are in the rows' own order."""
+    thresholds, penalty = (v if v is None else v[fits] for v in (refits.thresholds, refits.penalty))
+    ranking = Ranking(refits.predictions[fits], model.scale, model.resolution, thresholds)
+    outcome, weight = ranking.arrange(y), ranking.arrange(model.rows.weigh(counts))
+    return Sample(ranking, outcome, weight, len(model.outcome.levels), model.event_level, penalty)
+
+
+def apparent_sample(model: Model, fitted: Refits) -> Sample:
+    return training_sample(model, fitted, model.rows.y, model.rows.count)

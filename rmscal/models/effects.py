@@ -1,0 +1,215 @@
+"""What a model says about each variable: rms's `summary` and `Predict`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rmscal.display import effect_plots
+from rmscal.display.numbers import significant
+from rmscal.display.printout import Heading, Note, Part, Printable, Table
+from rmscal.errors import RmscalError, brief, choice, number, suggestion
+from rmscal.formula.frames import Frame
+from rmscal.formula.vectors import label
+from rmscal.models.estimates import Estimates
+from rmscal.models.settings import Settings, spell
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ODDS_RATIO = " Odds Ratio"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Effects(Printable):
+    """Each variable's effect, with the others held fixed.
+
+    Attributes:
+        table: R's rows and columns. In a logistic model an odds ratio follows each effect.
+        adjusted_to: Where the variables that interact were held.
+    """
+
+    table: pd.DataFrame
+    response: str
+    adjusted_to: Mapping[str, Any]
+
+    def printout(self) -> list[Part]:
+        parts: list[Part] = [Heading(f"Effects          Response: {self.response}")]
+        parts.append(Table.of(self.table, default=lambda value: significant(value, 5)))
+        return parts + [Note(f"Adjusted to: {spell(self.adjusted_to)}")] * bool(self.adjusted_to)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """A forest plot, of odds ratios for a logistic model."""
+        ratios = ODDS_RATIO in self.table.index
+        shown = self.table[1::2].set_axis(self.table.index[::2]) if ratios else self.table
+        return effect_plots.forest(ax, shown, self.response, ratios)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PartialEffect(Printable):
+    """Predictions along one variable.
+
+    Attributes:
+        table: The varied variables as the index, with `predicted`, `lower` and `upper`.
+        adjusted_to: Where the other variables were held.
+    """
+
+    table: pd.DataFrame
+    quantity: str
+    adjusted_to: Mapping[str, Any]
+    conf_int: float
+
+    def printout(self) -> list[Part]:
+        step = max(len(self.table) // 20, 1) if len(self.table) > 50 else 1
+        shown = self.table[::step].rename(
+            index=lambda v: v if isinstance(v, str) else significant(v, 5)
+        )
+        notes = [f"Limits are {self.conf_int:g} confidence limits."]
+        notes += [f"Adjusted to: {spell(self.adjusted_to)}."] * bool(self.adjusted_to)
+        notes += [f"One row in {step} is shown; all are in .table."] * (step > 1)
+        return [Heading(self.quantity), Table.of(shown), Note(" ".join(notes))]
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """The predictions with their confidence limits."""
+        return effect_plots.partial_effect(ax, self.table, self.quantity, spell(self.adjusted_to))
+
+
+def effects(
+    estimates: Estimates, settings: Settings, at: Mapping[str, Any], conf_int: float
+) -> Effects:
+    design = estimates.design
+    if not design.columns:
+        raise RmscalError("The model has no predictors, so no effects.")
+    given = _given(settings, at)
+    held = {
+        name: given[name][len(given[name]) // 2]
+        if len(given.get(name, ())) % 2
+        else settings.typical(name)
+        for name in design.variables
+    }
+    varied = dict.fromkeys(name for each in design.predictors for name in each.expression.names())
+    labels, shown, pairs = [], [], []
+    for name in sorted(varied, key=lambda name: bool(settings.levels(name))):
+        for text, low, high, numbers in _comparisons(
+            settings, name, held[name], given.get(name, [])
+        ):
+            labels.append(text)
+            shown.append(numbers)
+            pairs += [held | {name: low}, held | {name: high}]
+    x, _, complete = design.apply(design.read(Frame(pd.DataFrame(pairs))), len(pairs))
+    if not complete.all():
+        raise RmscalError("at= cannot hold a missing value.")
+    change = x[1::2] - x[::2]
+    effect = change @ estimates.coefficients[estimates.n_intercepts :]
+    error = estimates.contrast(np.zeros(1), change)
+    reach = estimates.critical_value(conf_int) * error
+    values = np.column_stack([shown, effect, error, effect - reach, effect + reach])
+    if estimates.outcome.levels:
+        values = np.repeat(values, 2, axis=0)
+        with np.errstate(over="ignore"):
+            values[1::2, 3:] = np.exp(values[1::2, 3:]) * [1, np.nan, 1, 1]
+        labels = [text for name in labels for text in (name, ODDS_RATIO)]
+    columns = [
+        "Low",
+        "High",
+        "Diff.",
+        "Effect",
+        "S.E.",
+        f"Lower {conf_int:g}",
+        f"Upper {conf_int:g}",
+    ]
+    table = pd.DataFrame(values, pd.Index(labels, name="Factor"), columns)
+    return Effects(table, estimates.outcome.name, _interacting(estimates, held))
+
+
+def partial_effect(
+    estimates: Estimates,
+    settings: Settings,
+    variable: str,
+    values: Any,
+    by: str | None,
+    at: Mapping[str, Any],
+    type: str,
+    conf_int: float,
+    kint: int | None,
+) -> PartialEffect:
+    given = _given(settings, at if values is None else {**at, variable: values})
+    settings.check([variable] if by is None else [variable, by])
+    if by == variable:
+        raise RmscalError(f"by must be a variable other than {variable!r}.")
+    grids = {variable: given.get(variable) or settings.display_values(variable)}
+    if by is not None:
+        grids[by] = (
+            given.get(by)
+            or settings.levels(by)
+            or sorted({*settings.effect_range(by), settings.typical(by)})
+        )
+    others = [name for name in estimates.design.variables if name not in grids]
+    for name in others:
+        if len(given.get(name, ())) > 1:
+            raise RmscalError(f"at gives several values of {name!r}. To vary it, use by={name!r}.")
+    held = {name: given[name][0] if name in given else settings.typical(name) for name in others}
+    grid = pd.DataFrame([row[::-1] for row in product(*[*grids.values()][::-1])], columns=[*grids])
+    kint = 1 if kint is None else kint
+    rows = pd.concat([grid, pd.DataFrame(held, grid.index)], axis=1)
+    table = estimates.predict_frame(rows, type, conf_int, kint)
+    table.index = grid.set_index([*grids]).index
+    as_risk = choice("type", type, ("fitted", "lp")) == "fitted"
+    quantity = "Probability of" if as_risk else "Log odds of"
+    quantity = quantity if estimates.outcome.levels else "Predicted"
+    return PartialEffect(table, f"{quantity} {estimates.outcome.event(kint)}", held, conf_int)
+
+
+def _given(settings: Settings, at: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """`at` with a list of checked values for each variable."""
+    if not isinstance(at, Mapping):
+        raise RmscalError(f'at must be a dict such as {{"age": (50, 70)}}, not {brief(at)}.')
+    settings.check(at)
+    given: dict[str, list[Any]] = {}
+    for name, value in at.items():
+        items = list(value) if pd.api.types.is_list_like(value) else [value]
+        if settings.design.variables[name].is_factor:
+            given[name] = [label(item) for item in items]
+        else:
+            given[name] = [number(name, float(i) if isinstance(i, bool) else i) for i in items]
+        levels = settings.levels(name)
+        for item in given[name] if levels else ():
+            if item not in levels:
+                raise RmscalError(f"{name} has no level {brief(item)}. {suggestion(item, levels)}")
+    return given
+
+
+def _comparisons(
+    settings: Settings, name: str, held: Any, given: list[Any]
+) -> list[tuple[str, Any, Any, tuple[float, float, float]]]:
+    """Each contrast's label, its two values, and R's Low, High and Diff. for it."""
+    if len(given) > 3:
+        raise RmscalError(f"at gives {len(given)} values of {name!r}; effects takes 1, 2 or 3.")
+    if levels := settings.levels(name):
+        reference, others = (given[0], given[-1:]) if len(given) > 1 else (held, levels)
+        return [
+            (
+                f"{name} - {label(level)}:{label(reference)}",
+                reference,
+                level,
+                (levels.index(reference) + 1, levels.index(level) + 1, np.nan),
+            )
+            for level in others
+            if level != reference
+        ]
+    low, high = (given[0], given[-1]) if len(given) > 1 else settings.effect_range(name)
+    return [(name, low, high, (low, high, high - low))]
+
+
+def _interacting(estimates: Estimates, held: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that matter: those of variables that share a term with another."""
+    design, shared = estimates.design, set()
+    for term in design.terms:
+        names = {n for member in term.members for n in design.predictors[member].expression.names()}
+        shared |= names if len(names) > 1 else set()
+    return {name: value for name, value in held.items() if name in shared}

@@ -1,0 +1,128 @@
+"""A model without its subjects: a design, coefficients and their covariance."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, ndtr, stdtr
+
+from rmscal.errors import RmscalError, choice, confidence_level, whole_number
+from rmscal.formula.design import Design
+from rmscal.formula.evaluate import Columns
+from rmscal.formula.frames import Frame
+from rmscal.formula.outcome import Outcome
+from rmscal.measures.uncertainty import critical_value
+from rmscal.numerics.arrays import Floats, expit, row_dot
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Coefficients are in the design's own units, intercepts first.
+
+    Attributes:
+        centre: A point amid the data. `centred_covariance` is that of the model whose intercepts
+            are taken there, which keeps its digits when a column lies far from zero.
+        sigma: A linear model's residual standard deviation.
+        residual_df: For t and F tests; infinite for a logistic model.
+    """
+
+    outcome: Outcome
+    design: Design
+    coefficients: Floats
+    centre: Floats
+    centred_covariance: Floats | None = None
+    sigma: float | None = None
+    residual_df: float = math.inf
+
+    @property
+    def n_intercepts(self) -> int:
+        return len(self.outcome.intercept_names)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.outcome.intercept_names, *self.design.column_names]
+
+    @property
+    def standard_errors(self) -> Floats:
+        return np.sqrt(np.diag(self.known_covariance()))
+
+    def known_covariance(self) -> Floats:
+        shift = np.eye(len(self.coefficients))
+        shift[: self.n_intercepts, self.n_intercepts :] = -self.centre
+        return np.asarray(shift @ self._centred() @ shift.T)
+
+    def wald(self, slopes: list[int]) -> float:
+        """The chi-square statistic for some slopes' all being zero."""
+        places = np.array(slopes, int) + self.n_intercepts
+        covariance = self._centred()[np.ix_(places, places)]
+        return wald_statistic(self.coefficients[places], covariance)
+
+    def contrast(self, intercept: Floats, x: Floats) -> Floats:
+        """The standard error of each row's combination of intercepts and (centred) slopes."""
+        rows = np.hstack([np.broadcast_to(intercept, (len(x), self.n_intercepts)), x])
+        return np.sqrt(np.maximum(row_dot(rows @ self._centred(), rows), 0))
+
+    def critical_value(self, conf_int: float) -> float:
+        return critical_value(confidence_level(conf_int), self.residual_df)
+
+    def p_values(self, statistics: Floats) -> Floats:
+        tail = -np.abs(statistics)
+        return np.asarray(
+            2 * (ndtr(tail) if math.isinf(self.residual_df) else stdtr(self.residual_df, tail))
+        )
+
+    def predict_frame(self, data: Any, type: str, conf_int: float | None, kint: int | None) -> Any:
+        frame = Frame(data)
+        return self.predict(self.design.read(frame), frame.index, type, conf_int, kint)
+
+    def predict(
+        self, columns: Columns, index: pd.Index, type: str, conf_int: float | None, kint: int | None
+    ) -> Any:
+        as_risk = choice("type", type, ("fitted", "lp")) == "fitted" and bool(self.outcome.levels)
+        k = self.n_intercepts
+        chosen = 0 if kint is None else whole_number("kint", kint, 1, k) - 1
+        x, offset, complete = self.design.apply(columns, len(index))
+        # Column by column, so that equal rows get equal predictions to the last bit.
+        linear = np.zeros(len(x)) if offset is None else offset.copy()
+        for column, slope in zip(x.T, self.coefficients[k:], strict=True):
+            linear += slope * column
+        table = {"predicted": linear + self.coefficients[chosen]}
+        if conf_int is not None:
+            error = self.contrast(np.eye(k)[chosen], x - self.centre) * self.critical_value(
+                conf_int
+            )
+            table |= {"lower": table["predicted"] - error, "upper": table["predicted"] + error}
+        if as_risk and k > 1 and kint is None:
+            if conf_int is not None:
+                raise RmscalError(f"Say which probability the limits are for: kint=1 to {k}.")
+            table = dict(zip(self.names[:k], linear + self.coefficients[:k, None], strict=True))
+        filled = np.full((len(table), len(index)), np.nan)
+        filled[:, complete] = [expit(part) if as_risk else part for part in table.values()]
+        if len(table) == 1:
+            return pd.Series(filled[0], index, name="predicted")
+        return pd.DataFrame(filled.T, index, list(table))
+
+    def _centred(self) -> Floats:
+        if self.centred_covariance is None:
+            raise RmscalError(
+                "This model has no covariance matrix, so no standard errors or tests."
+            )
+        return self.centred_covariance
+
+
+def wald_statistic(estimates: Floats, covariance: Floats) -> float:
+    with np.errstate(all="ignore"):
+        scale = np.sqrt(np.diag(covariance))
+        z = estimates / scale
+        try:
+            return float(z @ np.linalg.solve(covariance / np.outer(scale, scale), z))
+        except np.linalg.LinAlgError:
+            return math.nan
+
+
+def chi_square_p(statistic: float, df: float) -> float:
+    return float(chdtrc(df, max(statistic, 0.0))) if df > 0 else math.nan

@@ -1,0 +1,182 @@
+"""What `lrm` and `ols` return."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rmscal.display.printout import Part, Printable
+from rmscal.errors import RmscalError
+from rmscal.formula.vectors import Vector
+from rmscal.models import statsmodels_fit
+from rmscal.models.anova import Anova, anova
+from rmscal.models.effects import Effects, PartialEffect, effects, partial_effect
+from rmscal.models.estimates import Estimates
+from rmscal.models.fit_printout import fit_printout
+from rmscal.models.regression import Regression
+from rmscal.models.settings import Settings
+
+
+@dataclass(frozen=True)
+class FittedData:
+    """The subjects' data behind a fit. A saved model has none of it.
+
+    Attributes:
+        columns: The predictors' columns, for all the user's rows.
+        dropped: For each reason to leave a row out, how many rows it applies to.
+    """
+
+    regression: Regression
+    columns: Mapping[str, Vector]
+    dropped: Mapping[str, int]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Printable):
+    """A logistic, ordinal or linear model.
+
+    Attributes:
+        formula: The formula, as R would print it.
+        stats: rms's model statistics, under its names.
+        penalty: The penalty factor of each kind of term; empty if there is none.
+    """
+
+    formula: str
+    estimates: Estimates
+    stats: pd.Series
+    penalty: Mapping[str, float] = field(default_factory=dict)
+    data: FittedData | None = None
+
+    @property
+    def params(self) -> pd.Series:
+        """The coefficients, under rms's names."""
+        return pd.Series(self.estimates.coefficients, self.estimates.names, name="Coef", copy=True)
+
+    @property
+    def bse(self) -> pd.Series:
+        """The standard errors."""
+        return pd.Series(self.estimates.standard_errors, self.estimates.names, name="S.E.")
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance matrix of the coefficients."""
+        names = self.estimates.names
+        return pd.DataFrame(self.estimates.known_covariance(), names, names, copy=True)
+
+    @property
+    def y(self) -> pd.Series:
+        """The outcome of each row used: 1 for the event, or an ordinal level's place from 0."""
+        regression = self.regression("Reading the outcome")
+        y, outcome = regression.rows.by_record(regression.rows.y), regression.outcome
+        name = outcome.name if outcome.is_ordinal else outcome.event()
+        return pd.Series(
+            y, regression.origin.used_index, int if outcome.levels else float, name, True
+        )
+
+    @cached_property
+    def results(self) -> Any:
+        """The statsmodels result; None for an ordinal, penalised or loaded model."""
+        if self.data is None or self.penalty or self.estimates.outcome.is_ordinal:
+            return None
+        regression, y = self.data.regression, self.y
+        x, offset, _ = self.estimates.design.apply(self._used_columns(), len(y))
+        subjects = regression.rows.by_subject(np.arange(len(y)))
+        exog = pd.DataFrame(np.insert(x, 0, 1.0, axis=1), y.index, self.estimates.names)
+        offset = None if offset is None else offset[subjects]
+        return statsmodels_fit.own_results(
+            regression, exog.iloc[subjects], y.iloc[subjects], offset
+        )
+
+    def predict(
+        self,
+        data: Any = None,
+        type: str = "fitted",
+        *,
+        conf_int: float | None = None,
+        kint: int | None = None,
+    ) -> Any:
+        """Predict the rows used, or new ones: a Series, with NaN where a predictor is missing.
+
+        Args:
+            data: A pandas or Polars frame, or a dict of columns.
+            type: "fitted" for probabilities (or an `ols` model's means), "lp" for logits.
+            conf_int: A level such as 0.95, for a frame of `predicted`, `lower` and `upper`.
+            kint: For an ordinal model, which intercept, from 1. Without it, "fitted" gives a
+                frame with a column per intercept, and "lp" uses the first, as R does.
+        """
+        if data is not None:
+            return self.estimates.predict_frame(data, type, conf_int, kint)
+        index = self.regression("Predicting without data").origin.used_index
+        return self.estimates.predict(self._used_columns(), index, type, conf_int, kint)
+
+    def anova(self) -> Anova:
+        """Wald tests of each predictor, pooled with its interactions, and of nonlinearity."""
+        return anova(self.estimates)
+
+    def effects(self, at: Mapping[str, Any] | None = None, *, conf_int: float = 0.95) -> Effects:
+        """rms's `summary`: each predictor's effect between its quartiles, or between levels.
+
+        Args:
+            at: Per variable, `(low, high)` to compare, `(low, held, high)`, or one value to hold
+                it at, which for a factor is the reference level.
+        """
+        return effects(self.estimates, self._settings(), at or {}, conf_int)
+
+    def partial_effect(
+        self,
+        variable: str,
+        values: Any = None,
+        *,
+        by: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        type: str = "fitted",
+        conf_int: float = 0.95,
+        kint: int | None = None,
+    ) -> PartialEffect:
+        """rms's `Predict`: predictions along one variable, with the others held typical.
+
+        Args:
+            values: Where to predict; by default across the variable's range.
+            by: A second variable, with a curve for each level or quartile.
+            at: Values to hold other variables at; for `by`, the values to draw.
+        """
+        return partial_effect(
+            self.estimates, self._settings(), variable, values, by, at or {}, type, conf_int, kint
+        )
+
+    def printout(self) -> list[Part]:
+        regression = self.data.regression if self.data else None
+        dropped = self.data.dropped if self.data else {}
+        return fit_printout(
+            self.formula, self.estimates, self.stats, self.penalty, regression, dropped
+        )
+
+    def regression(self, purpose: str) -> Regression:
+        """The fit on arrays, for something that needs the subjects' data."""
+        if self.data is None:
+            raise RmscalError(
+                f"{purpose} needs the data that the model was fitted to, and this model has none. "
+                "To judge it on new data, use assess(model.predict(data), outcome)."
+            )
+        return self.data.regression
+
+    def _used_columns(self) -> dict[str, Vector]:
+        assert self.data is not None
+        used = self.data.regression.origin.used
+        return {name: column.take(used) for name, column in self.data.columns.items()}
+
+    def _settings(self) -> Settings:
+        if self.data is None:
+            return Settings(self.estimates.design, {})
+        regression = self.data.regression
+        repeats = np.ones(len(regression.origin.used), int)
+        if regression.rows.frequencies is not None:
+            repeats *= regression.origin.used
+            repeats[regression.origin.used] = regression.rows.frequencies
+        rows = np.repeat(np.arange(len(repeats)), repeats)
+        columns = {name: column.take(rows) for name, column in self.data.columns.items()}
+        return Settings(self.estimates.design, columns)

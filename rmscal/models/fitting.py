@@ -1,0 +1,118 @@
+"""`lrm` and `ols`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rmscal.errors import RmscalError
+from rmscal.formula import model_frame
+from rmscal.formula.frames import Frame
+from rmscal.formula.model_frame import ModelFrame
+from rmscal.formula.outcome import Outcome, check_ordinal, code_levels
+from rmscal.models import statsmodels_fit
+from rmscal.models.base import Origin
+from rmscal.models.estimates import Estimates
+from rmscal.models.fit import Fit, FittedData
+from rmscal.models.fit_statistics import linear_statistics, logistic_statistics
+from rmscal.models.penalty import penalty_factors, penalty_matrix
+from rmscal.models.regression import Records, Regression
+from rmscal.numerics.arrays import Floats
+from rmscal.numerics.threads import single_threaded_blas
+
+
+def lrm(
+    formula: str,
+    data: Any,
+    *,
+    event: object = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    penalty: float | Mapping[str, float] = 0,
+) -> Fit:
+    """Fit a logistic model: binary, or proportional odds if the outcome has more levels.
+
+    Args:
+        formula: An R formula, such as `"dead ~ rcs(age, 4) * sex"`.
+        data: A pandas or Polars frame. Incomplete rows are left out and counted.
+        event: The level to model. By default it is the last one, as in R.
+        weights: Sampling weights, as a column's name or values. Their scale changes nothing, and
+            standard errors are sandwich estimates.
+        freq_weights: How many subjects each row stands for. Every result is that of the rows
+            repeated so.
+        penalty: One number, or one for each of "simple", "nonlinear", "interaction" and
+            "nonlinear_interaction" terms.
+
+    Examples:
+        >>> import rmscal as rc
+        >>> rc.lrm("y > 3 ~ service", rc.datasets.insteval()).params.round(4).to_dict()
+        {'Intercept': -0.1432, 'service=1': -0.1666}
+    """
+    frame = Frame(data)
+    rows = model_frame.build(formula, frame, weights, freq_weights)
+    outcome, y = code_levels(rows.response_name, rows.response, event)
+    if outcome.is_ordinal:
+        check_ordinal(outcome, y, rows.response.kind == "text")
+    return _fit(frame, rows, outcome, y, penalty)
+
+
+def ols(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    freq_weights: Any = None,
+    penalty: float | Mapping[str, float] = 0,
+) -> Fit:
+    """Fit a linear model by least squares. The arguments are those of `lrm`."""
+    frame = Frame(data)
+    rows = model_frame.build(formula, frame, weights, freq_weights)
+    if rows.response.is_factor:
+        raise RmscalError(
+            f"The outcome {rows.response_name} holds categories, such as "
+            f"{rows.response.levels[0]!r}. ols needs numbers; lrm fits categories."
+        )
+    return _fit(frame, rows, Outcome(rows.response_name), rows.response.values, penalty)
+
+
+def _fit(frame: Frame, rows: ModelFrame, outcome: Outcome, y: Floats, penalty: Any) -> Fit:
+    factors, design = penalty_factors(penalty), rows.design
+    terms = design.term_names
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        regression = Regression.pose(
+            Records(rows.x, y, rows.offset, rows.weights, rows.frequencies),
+            outcome,
+            Origin(frame.index, rows.used, frame),
+            design.column_names,
+            [terms[column.term] for column in design.columns],
+        )
+        regression = regression.with_penalty(penalty_matrix(design, regression, factors)).solve()
+        if not regression.separated:
+            has_estimator = regression.penalty is None and not outcome.is_ordinal
+            regression = (
+                statsmodels_fit.fit_scaled(regression) if has_estimator else regression.polish()
+            )
+        regression.warn_if_separated()
+        stats = (linear_statistics if regression.is_linear else logistic_statistics)(regression)
+        scaling = regression.scaling
+        spread = (
+            np.concatenate([np.ones(regression.n_intercepts), scaling.spread]) / scaling.y_spread
+        )
+        estimates = Estimates(
+            outcome,
+            design,
+            scaling.own_parameters(regression.parameters),
+            scaling.centre,
+            regression.covariance / np.outer(spread, spread),
+            stats.get("Sigma"),
+            stats["n"] - stats["d.f."] - 1 if regression.is_linear else np.inf,
+        )
+    return Fit(
+        rows.formula,
+        estimates,
+        stats,
+        factors if regression.penalty is not None else {},
+        FittedData(regression, rows.columns, rows.dropped),
+    )

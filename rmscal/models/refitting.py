@@ -1,0 +1,130 @@
+"""A regression as the resampling engine sees it: refitted a batch at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rmscal.formula.outcome import Outcome
+from rmscal.measures.sample import Scale
+from rmscal.models.base import Origin, Refits, Rows, Training
+from rmscal.models.regression import Regression
+from rmscal.models.stepdown import StepDown
+from rmscal.numerics.arrays import Bools, Floats, Ints
+from rmscal.numerics.likelihood import Likelihood
+from rmscal.numerics.newton import Solution, Status, maximise
+
+_BATCH_CELLS = 1 << 16
+_BATCH_MATRIX_CELLS = 1 << 21
+_SMALLEST_BATCH = 8  # fewer, and reading the design from memory would dominate
+_TIED_WITHIN = 1e-10  # logits, or standard deviations of y: above the solver's error
+
+
+@dataclass(frozen=True)
+class RegressionModel:
+    """A solved regression, the event to predict, and any step-down to repeat."""
+
+    regression: Regression
+    event_level: int = 1
+    step_down: StepDown | None = None
+
+    @property
+    def rows(self) -> Rows:
+        return self.regression.rows
+
+    @property
+    def origin(self) -> Origin:
+        return self.regression.origin
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.regression.outcome
+
+    @property
+    def scale(self) -> Scale:
+        return "mean" if self.regression.is_linear else "logit"
+
+    @property
+    def resolution(self) -> float:
+        return _TIED_WITHIN * self.regression.scaling.y_spread
+
+    @property
+    def batch_size(self) -> int:
+        by_rows = max(_BATCH_CELLS // len(self.rows.y), _SMALLEST_BATCH)
+        return max(min(by_rows, _BATCH_MATRIX_CELLS // len(self.regression.names) ** 2), 1)
+
+    def one_row_per_subject(self) -> RegressionModel:
+        return replace(self, regression=self.regression.one_row_per_subject())
+
+    def apparent(self) -> Refits:
+        regression = self.regression
+        status = Status.SEPARATED if regression.separated else Status.CONVERGED
+        solution = Solution(regression.parameters[None], np.array([status]), np.array([-1]))
+        return self._finish(regression.likelihood(), solution, np.arange(1), {})
+
+    def refit(self, training: Training) -> Refits:
+        regression = self.regression
+        likelihood = regression.likelihood(self.rows.weigh(training.counts), training.y)
+        places, failures = np.arange(len(training.counts)), {}
+        if not regression.is_linear:
+            absent = likelihood.level_weights() == 0
+            for place in places[absent.any(axis=1)]:
+                level = self.outcome.levels[absent[place].argmax()]
+                failures[int(place)] = (
+                    f"no row has {self.outcome.name} = {level} (group= with the outcome "
+                    "keeps every level in every resample)"
+                )
+            likelihood, places = likelihood.take(~absent.any(axis=1)), places[~absent.any(axis=1)]
+        if not len(places):
+            return self._none(failures)
+        start: Floats | None = None if regression.separated else regression.parameters
+        factor: Floats | None = regression.factor
+        if training.permuted:
+            start, factor = likelihood.null_parameters(), None
+        solution = maximise(likelihood, start, factor, regression.scaling.from_own)
+        return self._finish(likelihood, solution, places, failures)
+
+    def _finish(
+        self, likelihood: Likelihood, solution: Solution, places: Ints, failures: dict[int, str]
+    ) -> Refits:
+        """Count the failures, step down and refit if asked, and predict."""
+        usable, kept = self._note_failures(solution, places, failures), None
+        if self.step_down and usable.any():
+            likelihood, places = likelihood.take(usable), places[usable]
+            parameters = solution.parameters[usable]
+            at = likelihood.evaluate(parameters, np.ones(len(places), bool), deviance=True)
+            reduced = self.step_down(
+                parameters, self.regression.covariances(likelihood, parameters, at)
+            )
+            solution = maximise(
+                replace(likelihood, free=reduced.free),
+                reduced.parameters * reduced.free,
+                to_own_units=self.regression.scaling.from_own,
+            )
+            usable = self._note_failures(solution, places, failures)
+            kept = reduced.kept[usable]
+        if not usable.any():
+            return self._none(failures)
+        parameters = solution.parameters[usable]
+        intercepts = parameters[:, : self.regression.n_intercepts]
+        return Refits(
+            self.regression.predict(parameters, self.event_level),
+            solution.status[usable] == Status.SEPARATED,
+            failures,
+            kept,
+            self.regression.penalty_of(parameters),
+            intercepts - intercepts[:, [self.event_level - 1]] if self.outcome.is_ordinal else None,
+        )
+
+    def _none(self, failures: dict[int, str]) -> Refits:
+        return Refits(np.empty((0, len(self.rows.y))), np.empty(0, bool), failures)
+
+    def _note_failures(self, solution: Solution, places: Ints, failures: dict[int, str]) -> Bools:
+        for fit in np.flatnonzero(~solution.usable):
+            reason = "the fit did not converge"
+            if solution.status[fit] == Status.SINGULAR:
+                column = self.regression.names[solution.dependent[fit]]
+                reason = f"the column {column!r} was constant or collinear"
+            failures[int(places[fit])] = reason
+        return solution.usable

@@ -1,0 +1,277 @@
+"""A logistic, ordinal or linear regression on arrays, solved once for all its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from rmscal.errors import RmscalError, listing, warn
+from rmscal.formula.outcome import Outcome
+from rmscal.models.base import Origin, Rows
+from rmscal.models.scaling import Scaling
+from rmscal.numerics import cholesky
+from rmscal.numerics.arrays import Bools, Floats, Ints
+from rmscal.numerics.columns import SharedColumns
+from rmscal.numerics.likelihood import Binary, Derivatives, Gaussian, Likelihood
+from rmscal.numerics.newton import Status, maximise
+from rmscal.numerics.ordinal import Ordinal
+
+_ONE = np.ones(1, bool)
+_WORTH_MERGING = 0.9  # distinct records over all records
+
+
+@dataclass(frozen=True)
+class Records:
+    """The fitted rows of the user's data, in its own units. `x` has no intercept."""
+
+    x: Floats
+    y: Floats
+    offset: Floats | None = None
+    weights: Floats | None = None
+    frequencies: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Everything here is on the scale that `scaling` sets, but for `rows.y`.
+
+    Attributes:
+        names: Of the parameters, intercepts first.
+        terms: Each term's parameters; step-down drops them together.
+    """
+
+    outcome: Outcome
+    origin: Origin
+    rows: Rows
+    columns: SharedColumns
+    offset: Floats | None
+    scaling: Scaling
+    names: tuple[str, ...]
+    terms: dict[str, Ints]
+    parameters: Floats
+    penalty: Floats | None = None
+    separated: bool = False
+
+    @classmethod
+    def pose(
+        cls,
+        records: Records,
+        outcome: Outcome,
+        origin: Origin,
+        column_names: Sequence[str],
+        column_terms: Sequence[str],
+    ) -> Regression:
+        """The problem, not yet solved."""
+        names, k = (*outcome.intercept_names, *column_names), len(outcome.intercept_names)
+        scaling = Scaling.of(records.x, k, None if outcome.levels else records.y)
+        if not 0 < scaling.y_spread < np.inf:
+            problem = "is constant in the rows used" if not scaling.y_spread else "is too large"
+            raise RmscalError(f"The outcome {outcome.name} {problem}.")
+        x = scaling.columns(records.x)
+        rows, first = _merge(x, records)
+        terms: dict[str, list[int]] = {}
+        for place, term in enumerate(column_terms, start=k):
+            terms.setdefault(term, []).append(place)
+        return cls(
+            outcome,
+            origin,
+            rows,
+            SharedColumns(x[first]),
+            None if records.offset is None else records.offset[first] / scaling.y_spread,
+            scaling,
+            names,
+            {term: np.array(places) for term, places in terms.items()},
+            np.zeros(len(names)),
+        )
+
+    @property
+    def n_intercepts(self) -> int:
+        return self.scaling.n_intercepts
+
+    @property
+    def is_linear(self) -> bool:
+        return not self.outcome.levels
+
+    def likelihood(
+        self, weight: Floats | None = None, y: Floats | None = None, free: Bools | None = None
+    ) -> Likelihood:
+        """Of all the rows, or of a batch of reweighted ones."""
+        y = self.rows.y[None] if y is None else y
+        return (Gaussian if self.is_linear else Ordinal if self.outcome.is_ordinal else Binary)(
+            self.columns,
+            (y - self.scaling.y_centre) / self.scaling.y_spread if self.is_linear else y,
+            self.rows.weight[None] if weight is None else weight,
+            len(self.names),
+            self.n_intercepts,
+            self.offset,
+            self.penalty,
+            free,
+        )
+
+    def with_penalty(self, slopes_penalty: Floats | None) -> Regression:
+        """With a penalty matrix that is in the slopes' own units."""
+        if slopes_penalty is None or not slopes_penalty.any():
+            return replace(self, penalty=None)
+        to_slopes = self.scaling.to_own[self.n_intercepts :]
+        return replace(self, penalty=to_slopes.T @ slopes_penalty @ to_slopes)
+
+    def solve(self) -> Regression:
+        """Fit along R's path, which also tells whether there is a maximum."""
+        self._check_size()
+        start = self.parameters if self.is_linear else None
+        solution = maximise(self.likelihood(), start, to_own_units=self.scaling.from_own)
+        if not solution.usable[0]:
+            self._check_rank()
+            raise RmscalError(
+                f"The fit of {self.outcome.name} does not converge, which points to separation: "
+                "some predictors tell the outcome perfectly. Use fewer of them, or penalty=."
+            )
+        separated = solution.status[0] == Status.SEPARATED and not self.is_linear
+        return replace(self, parameters=solution.parameters[0], separated=bool(separated))
+
+    def polish(self) -> Regression:
+        """Go on past R's stopping rule, to the maximum."""
+        return replace(self, parameters=maximise(self.likelihood(), self.parameters).parameters[0])
+
+    @cached_property
+    def at_solution(self) -> Derivatives:
+        with np.errstate(all="ignore"):
+            return self.likelihood().evaluate(self.parameters[None], _ONE, deviance=True)
+
+    @cached_property
+    def inverse_information(self) -> Floats:
+        return invert(self.at_solution.information)[0]
+
+    @cached_property
+    def factor(self) -> Floats:
+        """The Cholesky factor of the information per unit of weight."""
+        factor = self.at_solution.information / self.rows.weight.sum()
+        cholesky.factorise(factor, 0.0)
+        return factor
+
+    def penalty_of(self, parameters: Floats) -> Floats:
+        if self.penalty is None:
+            return np.zeros(parameters.shape[:-1])
+        return np.asarray(((parameters @ self.penalty) * parameters).sum(axis=-1))
+
+    def effective_df(self) -> Floats:
+        """Per parameter (Gray 1992); 1 where nothing is penalised."""
+        if self.penalty is None:
+            return np.ones(len(self.names))
+        return np.asarray(1 - np.einsum("ij,ji->i", self.penalty, self.inverse_information))
+
+    def dispersion(self, likelihood: Likelihood, deviance: Floats) -> Floats:
+        """A linear model's residual variance: by maximum likelihood if penalised, as in rms."""
+        if not self.is_linear:
+            return np.ones(len(deviance))
+        return deviance / (likelihood.total_weight - (self.penalty is None) * len(self.names))
+
+    def covariances(self, likelihood: Likelihood, parameters: Floats, at: Derivatives) -> Floats:
+        """Of each fit in a batch. Sampling weights call for the sandwich."""
+        bread = invert(at.information)
+        if self.rows.sampling_weight is None:
+            return bread * self.dispersion(likelihood, at.deviance)[:, None, None]
+        for place, alone in enumerate(np.eye(len(bread), dtype=bool)):
+            scores = likelihood.take(alone).row_scores(parameters[alone])
+            scores *= np.sqrt(likelihood.weight[place] * self.rows.sampling_weight)[:, None]
+            bread[place] = bread[place] @ (scores.T @ scores) @ bread[place]
+        return bread
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.covariances(self.likelihood(), self.parameters[None], self.at_solution)[0]
+
+    def predict(self, parameters: Floats, event_level: int = 1) -> Floats:
+        """For each set of parameters, every row's logit of the event, or its expected outcome."""
+        predictor = self.likelihood().linear_predictor(parameters)
+        if self.outcome.is_ordinal:
+            predictor += parameters[:, event_level - 1, None]
+        if self.is_linear:
+            predictor *= self.scaling.y_spread
+            predictor += self.scaling.y_centre
+        return predictor
+
+    def one_row_per_subject(self) -> Regression:
+        if len(self.rows.y) == self.rows.n_subjects:
+            return self
+        chosen = self.rows.of_subject
+        return replace(
+            self,
+            rows=self.rows.one_per_subject(),
+            columns=SharedColumns(self.columns.values[chosen]),
+            offset=None if self.offset is None else self.offset[chosen],
+        )
+
+    def warn_if_separated(self) -> None:
+        if not self.separated:
+            return
+        k = self.n_intercepts
+        step = (self.inverse_information @ self.at_solution.gradient[0])[k:]
+        reach = np.abs(np.nan_to_num(step)) * np.ptp(self.columns.values, axis=0)[int(k == 1) :]
+        growing = [self.names[k + j] for j in np.flatnonzero(reach >= 0.1 * reach.max(initial=0))]
+        warn(
+            f"Separation: {listing(growing)} can predict {self.outcome.name} perfectly in some "
+            "rows, so the coefficients grow without limit, and their values and standard errors "
+            "mean nothing. Merge rare levels, use fewer predictors, or use penalty=."
+        )
+
+    def _check_size(self) -> None:
+        n, needed = self.rows.n_subjects, len(self.names) + 1
+        if n < needed and self.penalty is None:
+            widest = max(self.terms, key=lambda term: len(self.terms[term]), default="")
+            width = len(self.terms.get(widest, ()))
+            blame = f" {widest} alone takes {width:,}." if width > 2 else ""
+            raise RmscalError(
+                f"Too few rows: {n:,} complete rows cannot fit {len(self.names):,} coefficients."
+                + blame
+            )
+
+    def _check_rank(self) -> None:
+        x = self.columns.values[:, int(self.n_intercepts == 1) :]
+        names = self.names[self.n_intercepts :]
+        if constant := [names[j] for j in np.flatnonzero(np.ptp(x, axis=0) == 0)]:
+            raise RmscalError(f"{listing(constant)}: constant in the rows used. Leave it out.")
+        gram = np.atleast_2d(np.corrcoef(x.T)) if names else np.eye(1)
+        last = cholesky.factorise(gram[None].copy(), 100 * cholesky.RANK_TOLERANCE)[0]
+        if last != cholesky.REGULAR:
+            recipe = np.abs(np.linalg.solve(gram[:last, :last], gram[:last, last]))
+            others = [names[j] for j in np.flatnonzero(recipe > 1e-5 * recipe.max())]
+            raise RmscalError(
+                f"The design is collinear: {names[last]!r} is a linear combination of "
+                f"{listing(others)} and the intercept. Leave one of them out."
+            )
+
+
+def invert(information: Floats) -> Floats:
+    """Invert a stack of matrices whose diagonals may differ by many orders of magnitude."""
+    with np.errstate(all="ignore"):
+        scale = 1 / np.sqrt(np.einsum("bii->bi", information))
+        outer = scale[:, :, None] * scale[:, None, :]
+        unit = information * outer
+        regular = cholesky.factorise(unit.copy(), 0.0) == cholesky.REGULAR
+        unit[~regular] = np.nan
+        return np.asarray(np.linalg.inv(unit) * outer)
+
+
+def _merge(x: Floats, records: Records) -> tuple[Rows, Ints | slice]:
+    """Let identical records share a row. Also returns a record for each row."""
+    count = np.ones(len(x)) if records.frequencies is None else records.frequencies
+    weight = None
+    if records.weights is not None:
+        weight = records.weights / records.weights.max()
+        weight /= np.average(weight, weights=count)
+    frequencies = None if records.frequencies is None else count.astype(np.int64)
+    others = np.column_stack([v for v in (records.y, records.offset, weight) if v is not None])
+    mix = np.random.default_rng(0).uniform(1, 2, x.shape[1] + others.shape[1])
+    row, distinct = pd.factorize(x @ mix[: x.shape[1]] + others @ mix[x.shape[1] :])
+    if len(distinct) < _WORTH_MERGING * len(x):
+        first = np.empty(len(distinct), np.int64)
+        first[row] = np.arange(len(x))
+        if all((part == part[first[row]]).all() for part in (x, others)):  # no two collided
+            weight = None if weight is None else weight[first]
+            return Rows(records.y[first], np.bincount(row, count), weight, row, frequencies), first
+    return Rows(records.y.copy(), count, weight, None, frequencies), slice(None)

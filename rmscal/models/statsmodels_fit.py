@@ -1,0 +1,64 @@
+"""statsmodels fits the user's unpenalised binary and linear models."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rmscal.models.regression import Regression
+from rmscal.numerics.arrays import Floats
+
+
+def fit_scaled(regression: Regression) -> Regression:
+    """Take a fit from R's stopping point to the maximum, on the well-conditioned scaled columns."""
+    likelihood = regression.likelihood()
+    weight = None if (regression.rows.weight == 1).all() else regression.rows.weight
+    model = _model(
+        regression.is_linear, likelihood.y[0], regression.columns.values, regression.offset, weight
+    )
+    if regression.is_linear:
+        return replace(regression, parameters=model.fit(method="qr").params)
+    result = _newton(model, regression.parameters, steps=10)
+    return replace(regression, parameters=np.asarray(result.params))
+
+
+def own_results(regression: Regression, x: Any, y: Any, offset: Floats | None) -> Any:
+    """The statsmodels result in the user's units, with a row for each subject."""
+    rows = regression.rows
+    weight = None
+    if rows.sampling_weight is not None:
+        weight = rows.sampling_weight[rows.of_subject]
+    model = _model(regression.is_linear, y, x, offset, weight)
+    robust = {} if weight is None else {"cov_type": "HC0"}
+    if regression.is_linear:
+        return model.fit(method="qr", **robust)
+    start = regression.scaling.own_parameters(regression.parameters)
+    return _newton(model, start, steps=0 if regression.separated else 2, **robust)
+
+
+def _model(linear: bool, y: Any, x: Any, offset: Floats | None, weight: Floats | None) -> Any:
+    # Imported here, and only the one needed: each takes a noticeable part of a second.
+    if linear:
+        from statsmodels.regression.linear_model import OLS, WLS
+
+        y = y if offset is None else y - offset
+        return OLS(y, x, hasconst=True) if weight is None else WLS(y, x, weight, hasconst=True)
+    if weight is None:
+        from statsmodels.discrete.discrete_model import Logit
+
+        return Logit(y, x, offset=offset, check_rank=False, hasconst=True)
+    from statsmodels.genmod.families import Binomial
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    return GLM(y, x, Binomial(), offset=offset, var_weights=weight, hasconst=True)
+
+
+def _newton(model: Any, start: Floats, steps: int, **options: str) -> Any:
+    if type(model).__name__ == "GLM":
+        options["max_start_irls"] = 0  # type: ignore[assignment]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # separation is diagnosed, and reported, by the caller
+        return model.fit(start, method="newton", maxiter=steps, tol=1e-6, disp=False, **options)

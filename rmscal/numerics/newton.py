@@ -1,0 +1,169 @@
+"""Newton's method for a batch of fits.
+
+A likelihood with a maximum is solved from a nearby start, reusing Hessians while they serve. One
+without a maximum (separation) ends wherever the search stops, so anything that does not settle
+quickly is run again along R's path: R's start, step halving and stopping rule.
+
+Each fit's steps depend on that fit alone, so batching changes nothing beyond rounding.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from rmscal.numerics import cholesky
+from rmscal.numerics.arrays import Bools, Floats, Ints, row_dot
+from rmscal.numerics.likelihood import Likelihood
+
+_ACCURACY = 1e-11  # in standard errors
+_ROUNDING = 1e-9  # a step this small, in standard errors, may be nothing but rounding
+_STALE = 0.02  # a step that shrank less than this calls for a new Hessian
+_ADRIFT = 0.5  # under separation, steps shrink by a steady exp(-1/2)
+_MOST_QUICK_STEPS = 12
+
+_R_MOST_STEPS = 50
+_R_SMALLEST_STEP = 0.01
+_R_RISE = 1e-6
+_R_FALL = 5e-4
+_R_GRADIENT_PER_ROW = 1e-6
+_R_PIVOT = float(np.finfo(float).eps)
+
+
+class Status(IntEnum):
+    CONVERGED = 0
+    SEPARATED = 1  # R's stopping rule was met, but the logits were still growing
+    SINGULAR = 2
+    DIVERGED = 3
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Per fit: its parameters, how it ended, and for a singular one the dependent parameter."""
+
+    parameters: Floats
+    status: Ints
+    dependent: Ints
+
+    @property
+    def usable(self) -> Bools:
+        return self.status <= Status.SEPARATED
+
+
+def maximise(
+    likelihood: Likelihood,
+    start: Floats | None = None,
+    factor: Floats | None = None,
+    to_own_units: Floats | None = None,
+) -> Solution:
+    """Fit the batch.
+
+    Args:
+        start: Parameters near the maxima. Without them every fit follows R's path.
+        factor: The Cholesky factor of a typical information matrix per unit of weight, which
+            spares the first step its own.
+        to_own_units: Turns a gradient into that of the unscaled columns, which R's rule reads.
+    """
+    fits = len(likelihood.weight)
+    solution = Solution(
+        np.zeros((fits, likelihood.n_parameters)),
+        np.full(fits, Status.DIVERGED, np.int64),
+        np.full(fits, cholesky.REGULAR),
+    )
+    with np.errstate(all="ignore"):
+        if start is not None:
+            _refine(likelihood, start, factor, solution)
+        unsettled = solution.status != Status.CONVERGED
+        if unsettled.any():
+            _follow_r(likelihood.take(unsettled), np.flatnonzero(unsettled), to_own_units, solution)
+    return solution
+
+
+def _refine(likelihood: Likelihood, start: Floats, factor: Floats | None, out: Solution) -> None:
+    members = np.arange(len(out.status))
+    parameters = start + np.zeros_like(out.parameters)
+    previous = np.zeros(len(members))
+    if factor is not None and not likelihood.quadratic:
+        gradient = likelihood.evaluate(parameters, np.zeros(len(members), bool)).gradient
+        step = cholesky.solve(factor, gradient) / likelihood.total_weight[:, None]
+        parameters += step
+        previous = np.sqrt(row_dot(gradient, step))
+    # Every fit takes one Hessian of its own: only that reveals a singular resample.
+    stale, factors = np.ones(len(members), bool), np.empty(0)
+    for turn in range(_MOST_QUICK_STEPS):
+        at = likelihood.evaluate(parameters, stale)
+        if len(at.information):
+            singular = cholesky.factorise(at.information) != cholesky.REGULAR
+            at.information[singular] = np.nan
+            if len(at.information) == len(members):
+                factors = at.information
+            else:
+                factors[stale] = at.information
+        step = cholesky.solve(factors, at.gradient)
+        parameters += step
+        size = np.sqrt(np.abs(row_dot(at.gradient, step)))
+        shrinkage = size / previous
+        settled = (size * shrinkage < _ACCURACY) | (size < _ROUNDING)
+        going = ~settled & ((shrinkage < _ADRIFT) if turn >= 2 else np.isfinite(size))
+        stale = (shrinkage > _STALE) & (size * size > _ACCURACY) & (not likelihood.quadratic)
+        previous = size
+        if not going.all():
+            out.parameters[members[settled]] = parameters[settled]
+            out.status[members[settled]] = Status.CONVERGED
+            if not going.any():
+                return
+            likelihood = likelihood.take(going)
+            members, parameters, factors, stale, previous = (
+                values[going] for values in (members, parameters, factors, stale, previous)
+            )
+
+
+def _follow_r(
+    likelihood: Likelihood, members: Ints, to_own_units: Floats | None, out: Solution
+) -> None:
+    fits = len(members)
+    parameters = likelihood.null_parameters()
+    step, fraction, steps = np.zeros_like(parameters), np.ones(fits), np.zeros(fits, np.int64)
+    deviance, flat = np.full(fits, np.inf), np.zeros(fits, bool)
+    tolerance = cholesky.RANK_TOLERANCE  # rank is judged at the start, where no weight is extreme
+    while True:
+        trial = parameters + fraction[:, None] * step
+        at = likelihood.evaluate(trial, np.ones(len(members), bool), deviance=True)
+        dependent = cholesky.factorise(at.information, tolerance)
+        tolerance = _R_PIVOT
+        following = cholesky.solve(at.information, at.gradient)
+        accepted = np.isfinite(at.deviance) & (at.deviance <= deviance + _R_RISE)
+        stopped = accepted & flat & (deviance - at.deviance < _R_FALL)
+        singular = accepted & ~stopped & (dependent != cholesky.REGULAR)
+
+        parameters[accepted], step[accepted] = trial[accepted], following[accepted]
+        deviance[accepted] = at.deviance[accepted]
+        gradient = at.gradient if to_own_units is None else at.gradient @ to_own_units
+        small = 2 * np.abs(gradient).max(axis=1) < _R_GRADIENT_PER_ROW * likelihood.total_weight
+        # A column in huge units never has a small gradient, however exact the fit.
+        flat[accepted] = (small | (row_dot(at.gradient, following) < _ROUNDING**2))[accepted]
+        fraction = np.where(accepted, 1.0, fraction / 2)
+        steps += accepted
+
+        out.status[members[singular]] = Status.SINGULAR
+        out.dependent[members[singular]] = dependent[singular]
+        if stopped.any():
+            out.parameters[members[stopped]] = parameters[stopped]
+            growing = still_growing(likelihood.take(stopped), parameters[stopped], step[stopped])
+            growing |= dependent[stopped] != cholesky.REGULAR
+            out.status[members[stopped]] = np.where(growing, Status.SEPARATED, Status.CONVERGED)
+        going = ~stopped & ~singular & (fraction > _R_SMALLEST_STEP) & (steps <= _R_MOST_STEPS)
+        if not going.any():
+            return
+        likelihood = likelihood.take(going)
+        members, parameters, step, fraction, steps, deviance, flat = (
+            values[going] for values in (members, parameters, step, fraction, steps, deviance, flat)
+        )
+
+
+def still_growing(likelihood: Likelihood, parameters: Floats, step: Floats) -> Bools:
+    """Whether the next step would move some row's logit: by about 1 under separation, else 0."""
+    moved = likelihood.linear_predictor(parameters + step) - likelihood.linear_predictor(parameters)
+    return ~(np.abs(moved * (likelihood.weight > 0)).max(axis=1) < 0.3)

@@ -1,0 +1,1 @@
+"""Plans, the optimism engine and its workers."""

@@ -1,0 +1,104 @@
+"""From replicates to optimism-corrected indexes, their limits and their Monte Carlo error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rmscal.measures.uncertainty import critical_value
+from rmscal.numerics.arrays import Bools, Floats
+from rmscal.resampling.engine import Replicates
+
+_TEST_WEIGHT = 1.25  # in the spread behind Harrell's limits
+_FEWEST_FOR_ASYMMETRY = 10
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """One value per index."""
+
+    apparent: Floats
+    training: Floats
+    test: Floats
+    optimism: Floats
+    corrected: Floats
+    lower: Floats
+    upper: Floats
+    n: Floats
+    monte_carlo_error: Floats
+
+    def columns(self) -> dict[str, Floats]:
+        """Under R's names."""
+        return {
+            "index.orig": self.apparent,
+            "training": self.training,
+            "test": self.test,
+            "optimism": self.optimism,
+            "index.corrected": self.corrected,
+            "Lower": self.lower,
+            "Upper": self.upper,
+            "n": self.n,
+        }
+
+
+@dataclass(frozen=True)
+class Correction:
+    """How a run's replicates are averaged.
+
+    Attributes:
+        pull: If set, optimism is this share of apparent less test, in place of training less test.
+        share: Each resample's weight in the mean of the test values.
+        renormalise: Whether the shares of missing values go to the others; rms counts them as 0.
+        conf_int: The level of the limits, if there are to be any.
+    """
+
+    usable: Bools
+    pull: float | None = None
+    share: Floats | None = None
+    renormalise: bool = True
+    conf_int: float | None = None
+
+    def __call__(self, replicates: Replicates) -> Corrected:
+        apparent, training, test = replicates.apparent, replicates.training, replicates.test
+        present = np.isfinite(training) & np.isfinite(test)
+        n = present.sum(axis=0)
+        training, test = np.where(present, training, 0.0), np.where(present, test, 0.0)
+        with np.errstate(all="ignore"):
+            equal = present / n
+            share = equal if self.share is None else present * self.share[:, None]
+            if self.renormalise:
+                share = share / share.sum(axis=0)
+            mean_training = (equal * training).sum(axis=0)
+            mean_test = np.where(n > 0, (share * test).sum(axis=0), np.nan)
+            if self.pull is None:
+                optimism = mean_training - mean_test
+                deviation = training - test - optimism
+            else:
+                optimism = self.pull * (apparent - mean_test)
+                deviation = self.pull * (test - mean_test)
+            error = np.sqrt(((share * deviation) ** 2).sum(axis=0) * n / (n - 1))
+            corrected = apparent - optimism
+            below, above = self._reach(training - _TEST_WEIGHT * test, present)
+        limits = corrected - below, corrected + above
+        return Corrected(apparent, mean_training, mean_test, optimism, corrected, *limits, n, error)
+
+    def _reach(self, v: Floats, present: Bools) -> tuple[Floats, Floats]:
+        """How far the limits lie below and above: from the spread of v on the opposite side."""
+        n = present.sum(axis=0)
+        if self.conf_int is None:
+            return np.full(len(n), np.nan), np.full(len(n), np.nan)
+        deviation = (v - v.sum(axis=0) / n) * present
+        squares = deviation * deviation
+        plain = np.sqrt(squares.sum(axis=0) / (n - 1))
+        z = np.where(2 * n >= self.usable.sum(), critical_value(self.conf_int), np.nan)
+        below, above = (
+            z
+            * np.where(
+                n < _FEWEST_FOR_ASYMMETRY,
+                plain,
+                np.sqrt((squares * side).sum(axis=0) / np.maximum(side.sum(axis=0) - 1, 0)),
+            )
+            for side in (present & (deviation >= 0), present & (deviation <= 0))
+        )
+        return below, above

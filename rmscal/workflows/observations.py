@@ -1,0 +1,190 @@
+"""Predicted risks and observed outcomes as users hand them over, checked and paired."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rmscal.display.numbers import plural
+from rmscal.errors import RmscalError, listing, warn
+from rmscal.formula.frames import aligned, check_row_count, to_numbers, to_weights
+from rmscal.formula.outcome import code_levels
+from rmscal.formula.vectors import Vector, doubt_about, to_series, to_vector
+from rmscal.measures.sample import Ranking, Sample
+from rmscal.measures.uncertainty import Survey
+from rmscal.numerics.arrays import Bools, Floats
+
+MAX_GROUPS = 200
+OVERALL = "Overall"
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Complete pairs, with `y` as 0/1.
+
+    Attributes:
+        used: Which of the rows given they are.
+    """
+
+    p: Floats
+    y: Floats
+    event: str
+    used: Bools
+    index: pd.Index
+    weights: Floats | None = None
+    cluster: Floats | None = None
+    by: Vector | None = None
+    dropped: tuple[str, ...] = ()
+
+    @cached_property
+    def sample(self) -> Sample:
+        """With weights as sampling weights: scaled to a mean of 1."""
+        return self.weighed_by(None if self.weights is None else self.weights / self.weights.mean())
+
+    def weighed_by(self, weights: Floats | None) -> Sample:
+        ranking = Ranking(self.p[None], "risk")
+        weight = np.ones((1, len(self.p))) if weights is None else ranking.arrange(weights)
+        return Sample(ranking, ranking.arrange(self.y), weight)
+
+    @cached_property
+    def survey(self) -> Survey:
+        """How the rows of `sample` were drawn."""
+        cluster = None
+        if self.cluster is not None:
+            cluster = pd.factorize(self.sample.ranking.arrange(self.cluster)[0])[0]
+        return Survey(self.sample.weight[0], cluster, self.weights is not None)
+
+    def groups(self) -> Iterator[tuple[str, Observations]]:
+        assert self.by is not None
+        for code, level in enumerate(self.by.levels):
+            yield level, self.take(np.flatnonzero(self.by.values == code))
+
+    def take(self, rows: Any) -> Observations:
+        weights, cluster = (v if v is None else v[rows] for v in (self.weights, self.cluster))
+        return replace(
+            self, p=self.p[rows], y=self.y[rows], weights=weights, cluster=cluster, by=None
+        )
+
+    def heading(self) -> str:
+        return f"n = {len(self.y):,}, of whom {int(self.y.sum()):,} with {self.event}"
+
+    def certainty_notes(self) -> list[str]:
+        """For a result that has a fit on the logit scale."""
+        certain = (self.p == 0) | (self.p == 1)
+        if not certain.any():
+            return []
+        return [
+            f"Predictions of exactly 0 or 1: {certain.sum():,}, of which the outcome contradicts "
+            f"{(certain & (self.p != self.y)).sum():,}. They are left out of what is fitted on the "
+            "logit scale, and of nothing else."
+        ]
+
+
+def observe(
+    p: Any,
+    y: Any,
+    event: object = None,
+    *,
+    weights: Any = None,
+    cluster: Any = None,
+    by: Any = None,
+    by_argument: str = "by",
+    scores: bool = False,
+) -> Observations:
+    """Pair the inputs row by row. With `scores`, `p` may be any numbers."""
+    given = {"p": p, "y": y, "weights": weights, "cluster": cluster, by_argument: by}
+    if getattr(p, "ndim", 1) == 2 and p.shape[1] == 2:
+        raise RmscalError("p has two columns. From predict_proba, pass the event's: p[:, 1].")
+    series, index = pair({name: v for name, v in given.items() if v is not None or name in "py"})
+    risk, outcome = to_numbers(series["p"], "p"), to_vector(series["y"], "y")
+    labels = {
+        name: to_vector(series[name], name, dates_as_levels=True)
+        for name in ("cluster", by_argument)
+        if name in series
+    }
+    weight = to_weights(series["weights"], "weights") if "weights" in series else None
+    absent = {"p missing": np.isnan(risk), "y missing": outcome.missing}
+    absent |= {f"{name} missing": vector.missing for name, vector in labels.items()}
+    absent |= {} if weight is None else {"weights missing or 0": ~(weight > 0)}
+    used, dropped = drop_incomplete(absent)
+    risk, outcome = risk[used], outcome.take(used)
+    _check_outcome(risk, outcome)
+    if not scores:
+        check_risks(risk)
+    name = "y" if series["y"].name in (None, "") else str(series["y"].name)
+    coded, events = code_levels(name, outcome, event)
+    stated = coded.levels == ("0", "1") and any(sign in name for sign in "<=>")  # as in fit.y
+    return Observations(
+        risk,
+        events,
+        name if stated else coded.event(),
+        used,
+        index,
+        None if weight is None else weight[used] * 1.0,
+        labels["cluster"].values[used] if "cluster" in labels else None,
+        _groups(labels[by_argument].take(used), by_argument) if by_argument in labels else None,
+        dropped,
+    )
+
+
+def pair(given: dict[str, Any]) -> tuple[dict[str, pd.Series], pd.Index]:
+    """Inputs of one length, whose Series all have one index."""
+    first, values = next(iter(given.items()))
+    labelled = [v.index for v in given.values() if isinstance(v, pd.Series)]
+    index = to_series(values, first).index
+    if labelled and len(labelled[0]) == len(index):
+        index = labelled[0]
+    check_row_count(len(index))
+    if not len(index):
+        raise RmscalError(f"{first} is empty.")
+    return {name: aligned(name, values, index) for name, values in given.items()}, index
+
+
+def drop_incomplete(absent: dict[str, Bools]) -> tuple[Bools, tuple[str, ...]]:
+    """The rows that no reason applies to, and a note that counts the others."""
+    used = ~np.any(list(absent.values()), axis=0)
+    if used.all():
+        return used, ()
+    reasons = "; ".join(
+        f"{reason}: {rows.sum():,}" for reason, rows in absent.items() if rows.any()
+    )
+    if not used.any():
+        raise RmscalError(f"None of the {len(used):,} rows is complete ({reasons}).")
+    note = f"{(~used).sum():,} of {plural(len(used), 'row')} left out ({reasons})."
+    warn(note)
+    return used, (note,)
+
+
+def check_risks(risk: Floats, argument: str = "p") -> None:
+    known = risk[~np.isnan(risk)]
+    if len(known) and not 0 <= known.min() <= known.max() <= 1:
+        percentages = known.min() >= 0 and known.max() <= 100
+        hint = "percentages, divide them by 100" if percentages else "logits, apply expit to them"
+        raise RmscalError(
+            f"{argument} must hold probabilities from 0 to 1, but runs from {known.min():.10g} to "
+            f"{known.max():.10g}. If these are {hint}."
+        )
+
+
+def _check_outcome(risk: Floats, outcome: Vector) -> None:
+    distinct = pd.unique(outcome.values)
+    swapped = not outcome.is_factor and ((distinct > 0) & (distinct < 1)).any()
+    if swapped and distinct.max() <= 1 and len(pd.unique(risk)) <= 2 and (risk % 1 == 0).all():
+        raise RmscalError("p and y look swapped: predictions come first, and outcomes second.")
+    if len(distinct) > 2:
+        values = [outcome.levels[int(v)] for v in distinct] if outcome.is_factor else distinct
+        raise RmscalError(f"y must have two values, such as 0 and 1, but has {listing(values, 5)}.")
+
+
+def _groups(labels: Vector, argument: str) -> Vector:
+    if labels.kind == "text" and "spacing" in (doubt := doubt_about(labels, argument) or ""):
+        raise RmscalError(f"{doubt}.")
+    if (distinct := len(pd.unique(labels.values))) > MAX_GROUPS:
+        raise RmscalError(f"{argument} has {distinct:,} levels; the limit is {MAX_GROUPS}.")
+    groups = labels.as_factor()
+    return replace(groups, levels=tuple(f"{v} " if v == OVERALL else v for v in groups.levels))

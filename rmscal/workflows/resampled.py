@@ -1,0 +1,319 @@
+"""What the verbs that resample share: their options, their run, and their results' fields."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rmscal.display.numbers import plural
+from rmscal.display.printout import Heading, Note, Part, Printable, Table
+from rmscal.errors import RmscalError, choice, confidence_level, flag, warn, whole_number
+from rmscal.formula.vectors import to_vector
+from rmscal.measures.sample import Sample
+from rmscal.models.adapt import as_regression
+from rmscal.models.base import Model, Refits
+from rmscal.models.refitting import RegressionModel
+from rmscal.models.stepdown import StepDown
+from rmscal.numerics.arrays import Bools, Floats, Ints
+from rmscal.numerics.rrandom import RRandom
+from rmscal.resampling import engine, plans
+from rmscal.resampling.engine import Measure, Replicates
+from rmscal.resampling.failures import Failures
+from rmscal.resampling.optimism import Corrected, Correction
+from rmscal.workflows.seeds import Seed
+
+MAX_RESAMPLES = 100_000
+AS_RMS = "as_rms=True gives R's figures."
+_OUT_OF_BAG_PULL = 0.632
+_STEP_DOWN_DEFAULTS = {"rule": "aic", "type": "residual", "sls": 0.05, "aics": 0, "force": None}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The resampling options as the user gave them; see `validate`."""
+
+    B: int | None = None
+    method: str | None = None
+    seed: int | RRandom | None = None
+    bw: bool = False
+    rule: str = "aic"
+    type: str = "residual"
+    sls: float = 0.05
+    aics: float = 0
+    force: Any = None
+    group: Any = None
+    cluster: Any = None
+    kint: int | None = None
+    repeats: int | None = None
+    conf_int: float | None = 0.95
+    as_rms: bool = False
+    n_jobs: int | None = None
+    progress: bool | None = None
+
+    @classmethod
+    def among(cls, arguments: dict[str, Any]) -> Options:
+        """Those of a verb's arguments that are resampling options."""
+        return cls(
+            **{name: arguments[name] for name in cls.__dataclass_fields__ if name in arguments}
+        )
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What step-down kept: in the model of all rows, and in each usable resample."""
+
+    terms: tuple[str, ...]
+    original: Bools
+    resamples: Bools
+
+    def printout(self) -> list[Part]:
+        rows = [
+            [term, "yes" if original else "no", f"{kept.sum():,}", f"{kept.mean():.0%}"]
+            for term, original, kept in zip(
+                self.terms, self.original, self.resamples.T, strict=True
+            )
+        ]
+        parts: list[Part] = [
+            Heading(f"Terms kept by step-down, in {plural(len(self.resamples), 'resample')}"),
+            Table(["", "All rows", "Resamples", "Share"], rows),
+        ]
+        if empty := int((~self.resamples.any(axis=1)).sum()):
+            parts.append(
+                Note(
+                    f"Step-down kept nothing in {plural(empty, 'resample')}. Constant predictions "
+                    "have no calibration curve or slope; n counts those that have."
+                )
+            )
+        return parts
+
+
+@dataclass(frozen=True)
+class Account:
+    """How a run went; its results share one."""
+
+    method: str
+    B: int
+    description: str
+    conf_int: float | None
+    seed: Seed
+    failures: Failures
+    selection: Selection | None
+    notes: tuple[str, ...]
+
+    def printout(self, corrections: Sequence[str] = ()) -> list[Part]:
+        notes = [*corrections, *self.notes, *self.failures.notes(), *self.seed.notes()]
+        return [*(self.selection.printout() if self.selection else []), *map(Note, notes)]
+
+
+@dataclass(frozen=True)
+class Study:
+    """A model and a plan, checked and ready to run."""
+
+    options: Options
+    model: Model
+    method: str
+    plan: plans.Plan
+    conf_int: float | None
+
+    @classmethod
+    def of(cls, fit: Any, options: Options, verb: str) -> Study:
+        flag("as_rms", options.as_rms)
+        if options.progress is not None:
+            flag("progress", options.progress)
+        model = _model(fit, options, verb)
+        method = (
+            "boot" if options.method is None else choice("method", options.method, plans.METHODS)
+        )
+        if method == "randomization":
+            model = model.one_row_per_subject()
+        level = None if options.conf_int in (None, 0) else confidence_level(options.conf_int)
+        plan = _plan(model, method, options)
+        return cls(options, model, method, plan, level if method == "boot" else None)
+
+    @cached_property
+    def _original(self) -> tuple[Sample, Refits]:
+        return engine.original_sample(self.model)
+
+    @property
+    def original(self) -> Sample:
+        """The predictions of the model of all rows, after any step-down."""
+        return self._original[0]
+
+    @property
+    def event(self) -> str:
+        return self.model.outcome.event(self.model.event_level)
+
+    def run(self, measures: Sequence[Measure]) -> list[Resampled]:
+        """One pass over the resamples, for any number of measures."""
+        options, original = self.options, self.original
+        seed, stream = Seed.open(options.seed)
+        run = engine.run(
+            self.model, original, self.plan, measures, stream, options.n_jobs, options.progress
+        )
+        if run.failures:
+            warn(run.failures.notes()[0])
+        selection, kept = None, self._original[1].kept
+        if isinstance(self.model, RegressionModel) and run.kept is not None and kept is not None:
+            selection = Selection(tuple(self.model.regression.terms), kept[0], run.kept)
+        account = Account(
+            self.method,
+            self.plan.size,
+            self._description(),
+            self.conf_int,
+            seed,
+            run.failures,
+            selection,
+            tuple(self._notes()),
+        )
+        pull = _OUT_OF_BAG_PULL if self.method == ".632" else None
+        correct = Correction(run.usable, pull, run.share, not options.as_rms, self.conf_int)
+        results = []
+        for replicates in run.replicates:
+            corrected = correct(replicates)
+            partial = (0 < corrected.n) & (corrected.n < self.plan.size)
+            renormalised = run.share is not None and not options.as_rms and partial.any()
+            note = f"The .632 weights were renormalised over the resamples with a value. {AS_RMS}"
+            results.append(Resampled(account, replicates, corrected, (note,) * bool(renormalised)))
+        return results
+
+    def _description(self) -> str:
+        plan = self.plan
+        if isinstance(plan, plans.CrossValidation):
+            repeats = f", repeated {plan.repeats} times" * (plan.repeats > 1)
+            what = f"{plan.folds}-fold cross-validation{repeats}"
+        else:
+            noun = {"boot": "bootstrap resample", ".632": ".632 bootstrap resample"}
+            what = plural(plan.size, noun.get(self.method, "permutation"))
+        clusters = f" of {plan.units.n:,} clusters" * (plan.units.first is not None)
+        return (
+            what
+            + clusters
+            + f" in {len(plan.units.strata):,} strata" * (len(plan.units.strata) > 1)
+        )
+
+    def _notes(self) -> list[str]:
+        notes, used = self.model.rows.weight_notes(), self.model.origin.used
+        if not used.all():
+            notes.append(f"The fit left out {(~used).sum():,} of {plural(len(used), 'row')}.")
+        plan = self.plan
+        if isinstance(plan, plans.CrossValidation) and plan.differs_from_rms and not plan.as_rms:
+            notes.append(f"Each row is tested once, which R's folds miss at this size. {AS_RMS}")
+        return notes
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """One measure's share of a run.
+
+    Attributes:
+        corrections: Where this result departs from R's.
+    """
+
+    account: Account
+    replicates: Replicates
+    corrected: Corrected
+    corrections: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ResampledResult(Printable):
+    """What every optimism-corrected result carries besides its `table`."""
+
+    table: pd.DataFrame
+    resampled: Resampled
+
+    @property
+    def B(self) -> int:  # noqa: N802
+        """How many resamples were drawn."""
+        return self.resampled.account.B
+
+    @property
+    def method(self) -> str:
+        return self.resampled.account.method
+
+    @property
+    def seed(self) -> int | RRandom:
+        """What to pass as `seed=` to repeat this result."""
+        return self.resampled.account.seed.value()
+
+    @property
+    def failures(self) -> Failures:
+        """How many resamples were dropped or separated, and why."""
+        return self.resampled.account.failures
+
+    @property
+    def replicates(self) -> pd.DataFrame:
+        """A row per resample; `["training"]` and `["test"]` have a column per row of `table`."""
+        values = self.resampled.replicates
+        samples = {"training": values.training, "test": values.test}
+        frames = {name: self._per_index(part) for name, part in samples.items()}
+        return pd.concat(frames, axis=1).rename_axis("resample")
+
+    @property
+    def monte_carlo_se(self) -> pd.Series:
+        """The standard error that a finite B leaves in each corrected value."""
+        error = self._per_index(self.resampled.corrected.monte_carlo_error[None])
+        return error.iloc[0].rename("monte_carlo_se")
+
+    @property
+    def kept(self) -> pd.DataFrame | None:
+        """With `bw=True`, whether each term was kept in each usable resample."""
+        selection = self.resampled.account.selection
+        return selection and pd.DataFrame(selection.resamples, columns=selection.terms, copy=True)
+
+    def _per_index(self, values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values[:, : len(self.table)], columns=self.table.index, copy=True)
+
+
+def _model(fit: Any, options: Options, verb: str) -> Model:
+    given = {name: getattr(options, name) for name in _STEP_DOWN_DEFAULTS}
+    changed = [name for name, usual in _STEP_DOWN_DEFAULTS.items() if np.any(given[name] != usual)]
+    if not flag("bw", options.bw) and changed:
+        raise RmscalError(f"{changed[0]}= is an option of step-down, which needs bw=True.")
+    regression = as_regression(fit, verb)
+    k = regression.n_intercepts
+    kint = (k + 1) // 2 if options.kint is None else whole_number("kint", options.kint, 1, k)
+    return RegressionModel(
+        regression, kint, StepDown.of(regression, **given) if options.bw else None
+    )
+
+
+def _plan(model: Model, method: str, options: Options) -> plans.Plan:
+    group, cluster = (_levels(model, name, getattr(options, name)) for name in ("group", "cluster"))
+    units, folded = plans.Units.of(model.rows, group, cluster), method == "crossvalidation"
+    size = (
+        (10 if folded else 40)
+        if options.B is None
+        else whole_number("B", options.B, 1, MAX_RESAMPLES)
+    )
+    if folded:
+        repeats = 1 if options.repeats is None else options.repeats
+        repeats = whole_number("repeats", repeats, 1, MAX_RESAMPLES // size)
+        return plans.CrossValidation(units, size, repeats, options.as_rms)
+    if options.repeats is not None:
+        raise RmscalError('repeats= is an option of method="crossvalidation".')
+    if units.strata.max() == 1:
+        raise RmscalError("Every level of group has one member, so no resample could differ.")
+    if method == "randomization" and cluster is not None:
+        raise RmscalError(
+            "Randomization permutes single outcomes, so it cannot keep clusters whole."
+        )
+    kinds = {"boot": plans.Bootstrap, ".632": plans.OutOfBag, "randomization": plans.Randomization}
+    return kinds[method](units, size)
+
+
+def _levels(model: Model, argument: str, values: Any) -> Ints | None:
+    if values is None:
+        return None
+    series = model.origin.per_record(argument, values)
+    vector = to_vector(series, argument, dates_as_levels=True)
+    if vector.missing.any():
+        raise RmscalError(
+            f"{argument} is missing for {plural(int(vector.missing.sum()), 'row')} that the fit used."
+        )
+    return pd.factorize(vector.values, sort=True)[0].astype(np.int64)

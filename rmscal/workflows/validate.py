@@ -1,0 +1,138 @@
+"""`validate`: indexes of accuracy, corrected for optimism."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rmscal.display import index_plot
+from rmscal.display.numbers import count, percent
+from rmscal.display.printout import Note, Part, Table
+from rmscal.measures.validation_indexes import LINEAR, LOGISTIC, LinearIndexes, LogisticIndexes
+from rmscal.models.refitting import RegressionModel
+from rmscal.numerics.rrandom import RRandom
+from rmscal.numerics.threads import single_threaded_blas
+from rmscal.workflows.resampled import AS_RMS, Options, Resampled, ResampledResult, Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Validation(ResampledResult):
+    """Apparent and corrected indexes.
+
+    Attributes:
+        table: R's rows and columns. `Lower` and `Upper` exist for the bootstrap only.
+    """
+
+    event: str
+
+    def printout(self) -> list[Part]:
+        account = self.resampled.account
+        shown = self.table if account.conf_int else self.table.drop(columns=["Lower", "Upper"])
+        limits = f", with {percent(account.conf_int)} limits" if account.conf_int else ""
+        return [
+            Table.of(shown, {"n": count}),
+            Note(f"Predictions of {self.event}: {account.description}{limits}."),
+            *account.printout(self.resampled.corrections),
+        ]
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Each index before and after correction, with the corrected value's limits."""
+        account = self.resampled.account
+        return index_plot.apparent_and_corrected(
+            ax, self.table, account.conf_int, account.description
+        )
+
+
+def validate(
+    fit: Any,
+    *,
+    B: int | None = None,
+    method: str | None = None,
+    seed: int | RRandom | None = None,
+    bw: bool = False,
+    rule: str = "aic",
+    type: str = "residual",
+    sls: float = 0.05,
+    aics: float = 0,
+    force: Any = None,
+    group: Any = None,
+    cluster: Any = None,
+    kint: int | None = None,
+    repeats: int | None = None,
+    conf_int: float | None = 0.95,
+    as_rms: bool = False,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Validation:
+    """rms's `validate`: how much of a model's apparent accuracy is overfitting.
+
+    Args:
+        fit: From `lrm`, `ols` or `procedure`, or a statsmodels Logit, binomial GLM or OLS result.
+        B: Resamples (40 by default), or folds (10).
+        method: "boot", "crossvalidation", ".632" or "randomization". The default is "boot", but
+            repeated cross-validation for a procedure.
+        seed: R's `set.seed(seed)` just before the call, or an `RRandom` to continue. Without one,
+            a seed is drawn and kept in the result.
+        bw: Repeat `fastbw`'s step-down in each resample, with the next five options.
+        rule: "aic" or "p".
+        type: Stop on the "residual" statistic of all terms dropped, or each "individual" one.
+        sls: With `rule="p"`, the significance level for staying.
+        aics: With `rule="aic"`, terms go until chi-square less twice the d.f. would pass this.
+        force: Terms to keep: names, or column numbers that count from 1, as in R.
+        group: Resample within these strata: a column's name, or values.
+        cluster: Resample these clusters whole: a column's name, or values.
+        kint: For an ordinal model, the intercept to judge, from 1. By default the middle one.
+        repeats: How often to repeat cross-validation: once, or 5 times for a procedure.
+        conf_int: The level of the bootstrap's limits; None for no limits.
+        as_rms: Reproduce R's figures even where they are wrong.
+        n_jobs: Workers; by default the cores available. It changes no result.
+        progress: Show a bar. By default long runs do, in a terminal or a notebook.
+    """
+    options = Options.among(locals())
+    with single_threaded_blas():
+        study = Study.of(fit, options, "validate")
+        return validation(study, *study.run([indexes(study)]))
+
+
+def indexes(study: Study) -> LogisticIndexes | LinearIndexes:
+    """The measure that suits the model."""
+    model, as_rms = study.model, study.options.as_rms
+    ideal = (
+        isinstance(model, RegressionModel)
+        and model.regression.offset is None
+        and (model.regression.penalty is None or as_rms)
+    )
+    return (LogisticIndexes if model.outcome.levels else LinearIndexes)(ideal, as_rms)
+
+
+def validation(study: Study, resampled: Resampled) -> Validation:
+    names = LOGISTIC if study.model.outcome.levels else LINEAR
+    columns = {name: values[: len(names)] for name, values in resampled.corrected.columns().items()}
+    if not study.options.as_rms:
+        corrections = (f"{note} {AS_RMS}" for note in _corrections(study, resampled, names))
+        resampled = replace(resampled, corrections=(*resampled.corrections, *corrections))
+    return Validation(pd.DataFrame(columns, names), resampled, study.event)
+
+
+def _corrections(study: Study, resampled: Resampled, names: tuple[str, ...]) -> list[str]:
+    model, replicates, notes = study.model, resampled.replicates, []
+    if not isinstance(model, RegressionModel):
+        return []
+    if reversals := np.count_nonzero(replicates.test[:, names.index("Slope")] < 0):
+        notes.append(
+            f"In {reversals:,} of the test samples the predictions ran against the outcome, and "
+            "are scored so."
+        )
+    if model.regression.penalty is not None:
+        notes.append("The penalised model's training indexes are measured, without the penalty.")
+    if model.outcome.is_ordinal:
+        medians = np.append(replicates.training[:, -1], replicates.apparent[-1])
+        if (np.abs(medians - model.event_level) > 0).any():
+            notes.append(f"Training gp is that of {study.event}, as test gp is.")
+    return notes
