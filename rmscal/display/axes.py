@@ -25,7 +25,7 @@ def plain(text: object, width: int = 60) -> str:
     return " " + label if label.startswith("_") else label
 
 
-def prepare(ax: Axes | None, size: tuple[float, float] = (5.2, 5.6)) -> Axes:
+def prepare(ax: Axes | None, size: tuple[float, float] = (5.2, 6.0)) -> Axes:
     """The given Axes, or a new one."""
     if ax is None:
         import matplotlib.pyplot as plt

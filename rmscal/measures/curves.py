@@ -10,7 +10,7 @@ import numpy as np
 
 from rmscal.display.calibration_plot import Distribution
 from rmscal.errors import RmscalError, brief
-from rmscal.measures.sample import Sample
+from rmscal.measures.sample import Role, Sample
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.loess import Loess
 from rmscal.numerics.lowess import lowess
@@ -28,7 +28,7 @@ class CalibrationGap:
     smoother: Smoother = "lowess"
     fractional_weights: bool = False
 
-    def __call__(self, sample: Sample, training: bool) -> Floats:
+    def __call__(self, sample: Sample, role: Role) -> Floats:
         return smooth(sample, self.grid, self.smoother, self.fractional_weights) - self.grid
 
 

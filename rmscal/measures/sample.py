@@ -15,6 +15,8 @@ from rmscal.numerics.ordinal import Ordinal
 from rmscal.numerics.ranks import arrange, sort_rows
 
 Scale = Literal["logit", "risk", "mean"]
+Role = Literal["apparent", "training", "test"]
+"""Whose rows a sample holds: the original fit's, a refit's own, or those it is tested on."""
 
 
 class Ranking:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rmscal.measures.sample import Sample
+from rmscal.measures.sample import Sample, line_likelihood
 from rmscal.numerics.arrays import Floats, Ints, row_dot
 
 
@@ -22,10 +22,13 @@ def variance_explained(sample: Sample) -> Floats:
     return 1 - squared_error(sample) / np.where(variance > 0, variance, np.nan)
 
 
-def null_and_given_deviance(sample: Sample) -> tuple[Floats, Floats]:
+def null_and_given_deviance(sample: Sample, largest_logit: float = np.inf) -> tuple[Floats, Floats]:
     """-2 log likelihood of each level's share (NaN for one class), and of the predictions."""
-    null = null_deviance(sample.level_weights)
-    return np.where(null > 0, null, np.nan), sample.likelihood.deviance(sample.as_given())
+    null, likelihood = null_deviance(sample.level_weights), sample.likelihood
+    if np.abs(sample.ranking.logit[:, [0, -1]]).max() > largest_logit:
+        held = np.clip(sample.ranking.logit, -largest_logit, largest_logit)
+        likelihood = line_likelihood(held, sample.outcome, likelihood.weight, sample.n_levels)
+    return np.where(null > 0, null, np.nan), likelihood.deviance(sample.as_given())
 
 
 def median_level(level_weights: Floats) -> Ints:

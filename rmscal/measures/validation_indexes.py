@@ -9,11 +9,12 @@ import numpy as np
 from rmscal.measures import scores
 from rmscal.measures.calibration_line import largest_gap, linear_line, logistic_line
 from rmscal.measures.discrimination import Concordance, mean_difference
-from rmscal.measures.sample import Sample
+from rmscal.measures.sample import Role, Sample
 from rmscal.numerics.arrays import Floats, expit
 
 LOGISTIC = ("Dxy", "R2", "Intercept", "Slope", "Emax", "D", "U", "Q", "B", "g", "gp")
 LINEAR = ("R-square", "MSE", "g", "Intercept", "Slope")
+_LARGEST_LOGIT = 40.0  # as in rms: one wild prediction of a separated refit must not swamp U and Q
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,13 @@ class LogisticIndexes:
 
     ideal_training: bool
     as_rms: bool = False
+    stepped_down: bool = False
 
-    def __call__(self, sample: Sample, training: bool) -> Floats:
+    def __call__(self, sample: Sample, role: Role) -> Floats:
+        training = role != "test"
         n, logit, zero = sample.n, sample.ranking.logit, np.zeros(len(sample.weight))
         dxy, spread = Concordance.of(sample).dxy, mean_difference(sample, logit)
-        null, given = scores.null_and_given_deviance(sample)
+        null, given = scores.null_and_given_deviance(sample, np.inf if training else _LARGEST_LOGIT)
         if training and self.ideal_training:
             constant = np.where(sample.is_constant(), np.nan, 0.0)
             intercept, slope, emax, best = constant, constant + 1, zero, given
@@ -52,11 +55,13 @@ class LogisticIndexes:
             else:
                 chi_square[slope < 0] = 0.0
         penalty = sample.penalty if self.as_rms and sample.penalty is not None else zero
+        r2 = scores.nagelkerke(chi_square - penalty, null, n)
+        if role == "training" or self.stepped_down:  # in rms, D and Q hold a refit's penalty only
+            chi_square, null = chi_square - penalty, null - penalty
         u = scores.unreliability_index(given - best, n)
         q = scores.quality_index(null - given, n)
         if sample.n_levels > 2:  # one intercept's likelihood cannot be set against all levels'
             u = q = zero + np.nan
-        r2 = scores.nagelkerke(chi_square - penalty, null, n)
         d, brier = scores.discrimination_index(chi_square, n), scores.squared_error(sample)
         # The last column is no index: it shows where `as_rms` would have taken another gp.
         median = scores.median_level(sample.level_weights)
@@ -78,7 +83,8 @@ class LinearIndexes:
     ideal_training: bool
     as_rms: bool = False
 
-    def __call__(self, sample: Sample, training: bool) -> Floats:
+    def __call__(self, sample: Sample, role: Role) -> Floats:
+        training = role != "test"
         g = mean_difference(sample, sample.predicted)
         if training and self.ideal_training:
             intercept, slope = np.zeros(len(g)), np.ones(len(g))

@@ -91,19 +91,9 @@ class RegressionModel:
         """Count the failures, step down and refit if asked, and predict."""
         usable, kept = self._note_failures(solution, places, failures), None
         if self.step_down and usable.any():
-            likelihood, places = likelihood.take(usable), places[usable]
-            parameters = solution.parameters[usable]
-            at = likelihood.evaluate(parameters, np.ones(len(places), bool), deviance=True)
-            reduced = self.step_down(
-                parameters, self.regression.covariances(likelihood, parameters, at)
-            )
-            solution = maximise(
-                replace(likelihood, free=reduced.free),
-                reduced.parameters * reduced.free,
-                to_own_units=self.regression.scaling.from_own,
-            )
-            usable = self._note_failures(solution, places, failures)
-            kept = reduced.kept[usable]
+            solution, kept = self._reduce(self.step_down, likelihood.take(usable), solution.take(usable))
+            usable = self._note_failures(solution, places[usable], failures)
+            kept = kept[usable]
         if not usable.any():
             return self._none(failures)
         parameters = solution.parameters[usable]
@@ -116,6 +106,23 @@ class RegressionModel:
             self.regression.penalty_of(parameters),
             intercepts - intercepts[:, [self.event_level - 1]] if self.outcome.is_ordinal else None,
         )
+
+    def _reduce(
+        self, step_down: StepDown, likelihood: Likelihood, full: Solution
+    ) -> tuple[Solution, Bools]:
+        """Step down, and refit those that lost a term. Also returns the terms kept."""
+        at = likelihood.evaluate(full.parameters, np.ones(len(full.status), bool), deviance=True)
+        covariances = self.regression.covariances(likelihood, full.parameters, at)
+        reduced = step_down(full.parameters, covariances)
+        if (changed := ~reduced.kept.all(axis=1)).any():
+            refitted = maximise(
+                replace(likelihood, free=reduced.free).take(changed),
+                (reduced.parameters * reduced.free)[changed],
+                to_own_units=self.regression.scaling.from_own,
+            )
+            full.parameters[changed], full.status[changed] = refitted.parameters, refitted.status
+            full.dependent[changed] = refitted.dependent
+        return full, reduced.kept
 
     def _none(self, failures: dict[int, str]) -> Refits:
         return Refits(np.empty((0, len(self.rows.y))), np.empty(0, bool), failures)

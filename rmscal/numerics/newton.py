@@ -51,6 +51,10 @@ class Solution:
     def usable(self) -> Bools:
         return self.status <= Status.SEPARATED
 
+    def take(self, members: Bools) -> Solution:
+        """A copy of part of the batch."""
+        return Solution(self.parameters[members], self.status[members], self.dependent[members])
+
 
 def maximise(
     likelihood: Likelihood,

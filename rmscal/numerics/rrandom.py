@@ -121,6 +121,14 @@ class RRandom:
             self._advance(used)
         return drawn
 
+    def indices_and_uniforms(self, n: int, size: int) -> tuple[Ints, Floats]:
+        """`size` times, an index below n and a uniform; the old sampler made both of one draw."""
+        if self.sample_kind == "rounding":
+            uniform, index = np.modf(self.runif(size) * n)
+            return index.astype(np.int64), uniform
+        drawn = self.indices(np.tile([n, 0], size), np.ones(2 * size, np.int64))
+        return drawn[::2], drawn[1::2] * 2.0**-32
+
     def permutations(self, n: int, size: int, times: int) -> Ints:
         """`times` rows, each R's `sample(n, size)` less one."""
         bounds = np.tile(np.arange(n, n - size, -1), times)
@@ -158,10 +166,19 @@ def _non_negative(argument: str, values: Any) -> Floats:
 def _accept(
     words: NDArray[np.uint64], bounds: Ints, ends: Ints, run: int, filled: int, drawn: Ints
 ) -> tuple[int, int]:
-    """Rejection sampling, until the words run out. Returns words used and indices filled."""
+    """Rejection sampling, until the words run out. Returns words used and indices filled.
+
+    A bound of 0 takes one word as it is.
+    """
     used = 0
     while run < len(bounds):
         bound, end = bounds[run], ends[run]
+        if bound == 0:
+            if used == len(words):
+                break
+            drawn[filled] = words[used]
+            used, filled, run = used + 1, filled + 1, run + 1
+            continue
         mask = bound - 1
         for shift in range(5):
             mask |= mask >> (1 << shift)

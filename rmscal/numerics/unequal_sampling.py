@@ -12,21 +12,19 @@ _ALIAS_ABOVE = 200  # items of some weight, past which R samples through an alia
 
 
 class _Stream(Protocol):
-    sample_kind: str
-
     def runif(self, n: int) -> Floats: ...
+    def indices_and_uniforms(self, n: int, size: int) -> tuple[Ints, Floats]: ...
 
 
 def sample_unequal(stream: _Stream, weights: Floats, size: int, replace: bool) -> Ints:
     """Draw `size` items with chances in proportion to `weights`."""
     n = len(weights)
     chance = weights / np.cumsum(weights)[-1]  # summed in order, for R's rounding
-    uniform = stream.runif(size)
     if replace and np.count_nonzero(n * chance > 0.1) > _ALIAS_ABOVE:
         own_share, alias = _alias_table(chance * n)
-        column = (uniform * n).astype(np.int64)
-        return np.where(uniform * n < own_share[column] + column, column, alias[column])
-    items = np.arange(n)
+        column, uniform = stream.indices_and_uniforms(n, size)
+        return np.where(uniform < own_share[column], column, alias[column])
+    items, uniform = np.arange(n), stream.runif(size)
     _heapsort_falling(chance, items)
     if replace:
         return items[np.cumsum(chance)[:-1].searchsorted(uniform)]
@@ -39,11 +37,13 @@ def _heapsort_falling(key: Floats, items: Ints) -> None:
     n = len(key)
     for turn in range(n // 2 + n - 1):
         building = turn < n // 2
-        root, size = (n // 2 - 1 - turn, n) if building else (0, n - 1 - (turn - n // 2))
+        root = n // 2 - 1 - turn if building else 0
+        size = n if building else n - 1 - (turn - n // 2)
         if not building:
             key[0], key[size] = key[size], key[0]
             items[0], items[size] = items[size], items[0]
-        while (child := 2 * root + 1) < size:
+        while 2 * root + 1 < size:
+            child = 2 * root + 1
             if child + 1 < size and key[child + 1] < key[child]:
                 child += 1
             if key[child] >= key[root]:

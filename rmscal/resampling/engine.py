@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rmscal.errors import RmscalError
-from rmscal.measures.sample import Sample
+from rmscal.measures.sample import Role, Sample
 from rmscal.models.base import Model, Refits, Training, apparent_sample, training_sample
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.rrandom import RRandom
@@ -18,8 +18,8 @@ from rmscal.resampling.failures import Failures
 from rmscal.resampling.plans import Plan, Splits, batch_sizes
 from rmscal.resampling.workers import in_threads, progress_bar, worker_count
 
-Measure = Callable[[Sample, bool], Floats]
-"""(sample, whether the model was trained on it) -> one row of indexes per set."""
+Measure = Callable[[Sample, Role], Floats]
+"""Scores a sample: one row of indexes per set."""
 
 _MEASURED_CELLS = 1 << 15
 _MOST_DRAWS_AT_ONCE = 1 << 23
@@ -98,7 +98,7 @@ class _Job:
                 penalty=None,
             )
             parts.append(
-                [(measure(train, True), measure(test, False)) for measure in self.measures]
+                [(measure(train, "training"), measure(test, "test")) for measure in self.measures]
             )
         return [
             (
@@ -129,7 +129,7 @@ def run(
 ) -> Run:
     """Refit on every resample of the plan, and score each refit by every measure."""
     with np.errstate(all="ignore"):
-        apparent = [measure(original, True)[0] for measure in measures]
+        apparent = [measure(original, "apparent")[0] for measure in measures]
     workers = worker_count(n_jobs)
     most = min(model.batch_size, max(_MOST_DRAWS_AT_ONCE // plan.units.n, 1))
     if plan.size * len(model.rows.y) >= _WORTH_A_THREAD:  # an equal number of batches each

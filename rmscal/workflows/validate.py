@@ -108,7 +108,9 @@ def indexes(study: Study) -> LogisticIndexes | LinearIndexes:
         and model.regression.offset is None
         and (model.regression.penalty is None or as_rms)
     )
-    return (LogisticIndexes if model.outcome.levels else LinearIndexes)(ideal, as_rms)
+    if model.outcome.levels:
+        return LogisticIndexes(ideal, as_rms, study.options.bw)
+    return LinearIndexes(ideal, as_rms)
 
 
 def validation(study: Study, resampled: Resampled) -> Validation:

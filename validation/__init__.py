@@ -1,0 +1,1 @@
+"""The evidence: rmscal against R, and against published figures."""
