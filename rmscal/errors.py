@@ -9,6 +9,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
@@ -64,7 +65,11 @@ def choice(argument: str, value: object, choices: Sequence[str]) -> str:
 
 def number(argument: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     """A finite number within [low, high]."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not abs(value) < 1e300:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Real)
+        or not -1e300 < cast(float, value) < 1e300
+    ):
         raise RmscalError(f"{argument} must be a number, not {brief(value)}.")
     if not low <= float(value) <= high:
         bound = f"at least {low:,}" if float(value) < low else f"at most {high:,}"

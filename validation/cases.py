@@ -95,16 +95,25 @@ def all_cases() -> dict[str, Case]:
             "rows": {"seed": 124, "size": 1000},
             "fit": "lrm",
             "formula": "y > 3 ~ studage + lectage + service + dept",
-            "steps": [*_steps("fit", "loess"), *_steps("calibrate", B=400), *_steps("validate", "next_draw")],
+            "steps": [
+                *_steps("fit", "loess"),
+                *_steps("calibrate", B=400),
+                *_steps("validate", "next_draw"),
+            ],
         }
     }
     for model in MODELS:
-        cases[f"{model}: model"] = _case(model, _steps("fit", "anova", "effects", "predict", "fastbw"))
+        cases[f"{model}: model"] = _case(
+            model, _steps("fit", "anova", "effects", "predict", "fastbw")
+        )
     for seed, (model, label, options, fields) in enumerate(RESAMPLED, start=1):
         steps = [*_steps("validate", "calibrate", **options), *_steps("next_draw")]
         steps = _steps("fit") + steps if "penalty" in fields else steps
         cases[f"{model}: {label}"] = _case(model, steps, seed=seed, **fields)
-    for label, options in (("given grid", {"predy": [0.5, 0.1, 0.3, 0.99]}), ("loess", {"smoother": "loess"})):
+    for label, options in (
+        ("given grid", {"predy": [0.5, 0.1, 0.3, 0.99]}),
+        ("loess", {"smoother": "loess"}),
+    ):
         cases[f"birthwt: {label}"] = _case("birthwt", _steps("calibrate", **options), seed=1)
     for model, penalty in (
         ("birthwt", [1, 4, 16]),
@@ -113,10 +122,16 @@ def all_cases() -> dict[str, Case]:
         ("birthwt splines", {"simple": [0, 3], "nonlinear": [1, 10], "interaction": [5, 50]}),
     ):
         cases[f"{model}: pentrace"] = _case(model, _steps("pentrace", penalty=penalty))
-    for model, smaller in (("birthwt", "low ~ age + lwt"), ("swiss", "Fertility ~ Education"), ("gbsg grade", "grade ~ age")):
+    for model, smaller in (
+        ("birthwt", "low ~ age + lwt"),
+        ("swiss", "Fertility ~ Education"),
+        ("gbsg grade", "grade ~ age"),
+    ):
         cases[f"{model}: lrtest"] = _case(model, _steps("lrtest", formula=smaller))
     for model, group in EXTERNAL.items():
-        cases[f"{model}: external"] = _case(model, _steps("external", **({"group": group} if group else {})))
+        cases[f"{model}: external"] = _case(
+            model, _steps("external", **({"group": group} if group else {}))
+        )
     for name in R_STOPS_EARLY:
         cases[name]["tolerance"] = "R stops early"
     return cases

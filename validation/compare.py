@@ -46,7 +46,9 @@ def from_r(script: str, *arguments: object, keep_as: Path | None = None) -> dict
         return json.loads(out.read_text(encoding="utf-8"))
 
 
-def cases_from_r(cases: dict[str, Case], data: Path = DATA, keep_as: Path | None = None) -> dict[str, Any]:
+def cases_from_r(
+    cases: dict[str, Case], data: Path = DATA, keep_as: Path | None = None
+) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         (listed := Path(folder) / "cases.json").write_text(json.dumps(cases), encoding="utf-8")
         return from_r("run_cases.R", listed, data, keep_as=keep_as)
@@ -58,8 +60,14 @@ def compare_case(case: Case, theirs: Tables, folder: Path = DATA) -> list[Differ
         tolerance = "loess band" if name.endswith("band") else case.get("tolerance", "converged")
         if name.endswith("error") or name not in ours or name not in theirs:
             sides = {"R": theirs, "rmscal": ours}
-            said = [f"{who}: {side[name]}" for who, side in sides.items() if isinstance(side.get(name), str)]
-            differences.append(Difference(name, np.inf, tolerance, "; ".join(said) or "one side only"))
+            said = [
+                f"{who}: {side[name]}"
+                for who, side in sides.items()
+                if isinstance(side.get(name), str)
+            ]
+            differences.append(
+                Difference(name, np.inf, tolerance, "; ".join(said) or "one side only")
+            )
         else:
             size, where = _largest(pd.DataFrame(ours[name]), theirs[name], name, case)
             differences.append(Difference(name, size, tolerance, where))
@@ -69,12 +77,16 @@ def compare_case(case: Case, theirs: Tables, folder: Path = DATA) -> list[Differ
 def compare_stream(name: str, theirs: dict[str, list[float]]) -> list[Difference]:
     kind, seed = name.split()
     return [
-        Difference(draw, np.abs(ours - theirs[draw]).max(), "normal draws" if draw == "rnorm" else "exact")
+        Difference(
+            draw, np.abs(ours - theirs[draw]).max(), "normal draws" if draw == "rnorm" else "exact"
+        )
         for draw, ours in run_stream(int(seed), kind).items()
     ]
 
 
-def _largest(ours: pd.DataFrame, theirs: dict[str, Any], name: str, case: Case) -> tuple[float, str]:
+def _largest(
+    ours: pd.DataFrame, theirs: dict[str, Any], name: str, case: Case
+) -> tuple[float, str]:
     expected, actual = np.array(theirs["values"], float), ours.to_numpy(float)
     if expected.shape != actual.shape:
         return np.inf, f"shape {actual.shape}, R's {expected.shape}"

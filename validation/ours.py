@@ -50,7 +50,9 @@ class Session:
             stream, data = rc.RRandom(case["rows"]["seed"]), rc.datasets.insteval()
             data = data.iloc[stream.sample(len(data), case["rows"]["size"])]
         else:
-            stream = rc.RRandom(case.get("seed", 0), "rounding" if "rounding" in case else "rejection")
+            stream = rc.RRandom(
+                case.get("seed", 0), "rounding" if "rounding" in case else "rejection"
+            )
             data = pd.read_csv(
                 folder / f"{case['data']}.csv",
                 keep_default_na=False,
@@ -59,7 +61,9 @@ class Session:
             )
         for name in data.select_dtypes(exclude=["number", "bool", "category"]):
             data[name] = data[name].astype("category")  # as R's stringsAsFactors
-            data[name] = data[name].cat.reorder_categories(sorted(data[name].cat.categories, key=str.lower))
+            data[name] = data[name].cat.reorder_categories(
+                sorted(data[name].cat.categories, key=str.lower)
+            )
         options = {"penalty": case.get("penalty", 0), "freq_weights": case.get("repeat_by")}
         return cls(case, data, getattr(rc, case["fit"])(case["formula"], data, **options), stream)
 
@@ -87,11 +91,15 @@ class Session:
         return {"table": rc.pentrace(self.fit, penalty).table}
 
     def step_lrtest(self, formula: str) -> Tables:
-        return {"table": rc.lrtest(self.fit, getattr(rc, self.case["fit"])(formula, self.data)).table}
+        return {
+            "table": rc.lrtest(self.fit, getattr(rc, self.case["fit"])(formula, self.data)).table
+        }
 
     def step_validate(self, **options: Any) -> Tables:
         result = rc.validate(self.fit, seed=self.stream, as_rms=True, **options)
-        return {"table": result.table} | ({} if result.kept is None else {"kept": result.kept.sum()})
+        return {"table": result.table} | (
+            {} if result.kept is None else {"kept": result.kept.sum()}
+        )
 
     def step_calibrate(self, **options: Any) -> Tables:
         result = rc.calibrate(self.fit, seed=self.stream, as_rms=True, **options)

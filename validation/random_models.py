@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 import tempfile
 from collections import Counter
@@ -41,9 +42,16 @@ def random_data(rng: np.random.Generator, kind: str) -> pd.DataFrame:
         }
     )
     numbers = d[["a", "b", "age", "spike", "score", "flag"]]
-    signal = (numbers - numbers.mean()) / (numbers.std() + 0.1) @ rng.normal(0, rng.choice([0.2, 0.6]), 6)
+    signal = (
+        (numbers - numbers.mean())
+        / (numbers.std() + 0.1)
+        @ rng.normal(0, rng.choice([0.2, 0.6]), 6)
+    )
     latent = signal + 0.5 * (d.sex == "M") + rng.logistic(size=n)
-    cuts = {"binary": [rng.choice([0, 1, 2])], "ordinal": np.linspace(-1.2, 1.6, rng.integers(2, 6))}
+    cuts = {
+        "binary": [rng.choice([0, 1, 2])],
+        "ordinal": np.linspace(-1.2, 1.6, rng.integers(2, 6)),
+    }
     d["y"] = 10 + 3 * latent if kind == "linear" else np.searchsorted(cuts[kind], latent)
     if rng.random() < 0.3:
         d.loc[rng.random(n) < 0.05, "a"] = np.nan
@@ -51,10 +59,15 @@ def random_data(rng: np.random.Generator, kind: str) -> pd.DataFrame:
 
 
 def random_case(rng: np.random.Generator, kind: str, name: str) -> Case:
-    terms = [rng.choice(TERMS[v]) for v in rng.choice(list(TERMS), rng.integers(2, 6), replace=False)]
+    terms = [
+        rng.choice(TERMS[v]) for v in rng.choice(list(TERMS), rng.integers(2, 6), replace=False)
+    ]
     formula = f"y ~ {terms[0]} {rng.choice(['+', '+', '*'])} {' + '.join(terms[1:])}"
     method = rng.choice(["boot"] * 4 + ["crossvalidation", ".632", "randomization"])
-    options = {"method": method, "B": int(rng.choice([5, 10]) if method == "crossvalidation" else 25)}
+    options = {
+        "method": method,
+        "B": int(rng.choice([5, 10]) if method == "crossvalidation" else 25),
+    }
     if method == "boot" and rng.random() < 0.4:
         options |= [{"group": "sex"}, {"group": "site"}, {"cluster": "family"}][rng.integers(3)]
     if rng.random() < 0.3:
@@ -81,7 +94,8 @@ def main(count: int = 200, seed: int = 1, keep: str | None = None) -> None:
             kind = rng.choice(["binary", "binary", "ordinal", "linear"])
             random_data(rng, kind).to_csv(folder / f"{name}.csv", index=False, na_rep="NA")
             cases[name] = random_case(rng, kind, name)
-        theirs = cases_from_r(cases, folder, folder / "r.json")
+        kept = folder / "r.json"
+        theirs = json.loads(kept.read_text()) if kept.exists() else cases_from_r(cases, folder, kept)
         for name, case in cases.items():
             wrong = [d for d in compare_case(case, theirs[name], folder) if not d.passes]
             stopped = [d for d in wrong if d.table.endswith("error")]
@@ -90,7 +104,9 @@ def main(count: int = 200, seed: int = 1, keep: str | None = None) -> None:
                 verdict = "both refuse"
             verdicts[verdict] += 1
             if verdict not in ("equal", "both refuse"):
-                print(name, case["fit"], case["formula"], case.get("penalty", ""), case["steps"][-1])
+                print(
+                    name, case["fit"], case["formula"], case.get("penalty", ""), case["steps"][-1]
+                )
                 for d in [d for d in wrong if d.where != "one side only"][:2]:
                     print(f"    {d.table}: {d.size:.1e} {' '.join(d.where.split())[:170]}")
     print(dict(verdicts))

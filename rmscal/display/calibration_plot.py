@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -48,13 +48,13 @@ def event_labels(event: str) -> tuple[str, str]:
 
 def distribution_strip(ax: Axes, distribution: Distribution, colour: str) -> None:
     """A histogram on top of the square: events upwards, non-events downwards."""
-    strips = [child for child in ax.child_axes if child.get_gid() == _STRIP]
+    strips: list[Any] = [child for child in ax.child_axes if child.get_gid() == _STRIP]
     strip = strips[0] if strips else ax.inset_axes((0, 1.02, 1, 0.15), sharex=ax, gid=_STRIP)
     edges = np.linspace(*ax.get_xlim(), _BARS + 1)
     total = distribution.weights.sum() * (edges[1] - edges[0])
     heights = [np.histogram(distribution.places, edges, weights=w)[0] for w in distribution.weights]
     for height, sign, alpha in zip(heights[::-1], (1, -1), (0.85, 0.4), strict=False):
-        look = {"fill": False, "linewidth": 0.9} if strips else {"fill": True, "alpha": alpha}
+        look: Any = {"fill": False, "linewidth": 0.9} if strips else {"fill": True, "alpha": alpha}
         strip.stairs(sign * height / total, edges, color=colour, **look)
     if not strips:
         strip.set_axis_off()
@@ -110,7 +110,7 @@ def risk_curve(
             upper,
             color=style["color"],
             linewidth=1,
-            label=band_label if has_band else None,
+            label=band_label if has_band and band_label else "",
         )
         style |= {"marker": "os^Dv"[series_drawn(ax) % 5], "markersize": 5, "linewidth": 0.8}
     ax.plot(x, observed, label=plain(label, 30), **style)

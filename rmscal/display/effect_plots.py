@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,7 @@ def partial_effect(ax: Axes | None, table: pd.DataFrame, quantity: str, held: st
     """Curves with bands along a number; points with intervals along a few values."""
     ax = prepare(ax, (5.6, 4.2))
     variable, *by = table.index.names
-    curves = list(table.groupby(level=1, sort=False)) if by else [(None, table)]
+    curves: list[Any] = list(table.groupby(level=1, sort=False)) if by else [(None, table)]
     for place, (key, curve) in enumerate(curves):
         x, style = curve.index.get_level_values(0), next_style(ax)
         predicted, lower, upper = curve.to_numpy().T
@@ -53,16 +53,15 @@ def partial_effect(ax: Axes | None, table: pd.DataFrame, quantity: str, held: st
             plain(f"{by[0]} = {key if isinstance(key, str) else significant(key, 4)}")
             if by
             else None
-        )  # type: ignore[arg-type]
+        )
         if x.dtype.kind == "f" and len(x) > 2:
             band(ax, x.to_numpy(), lower, upper, style["color"], None)
             ax.plot(x, predicted, label=name, **style)
             continue
         dodged = np.arange(len(x)) + 0.12 * (place - (len(curves) - 1) / 2)
         ax.vlines(dodged, lower, upper, color=style["color"])
-        ax.plot(
-            dodged, predicted, label=name, marker="os^Dv"[place % 5], **style | {"linestyle": ""}
-        )
+        style |= {"linestyle": "", "marker": "os^Dv"[place % 5]}
+        ax.plot(dodged, predicted, label=name, **style)
         ax.set_xticks(
             range(len(x)), [plain(v if isinstance(v, str) else significant(v), 14) for v in x]
         )

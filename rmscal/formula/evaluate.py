@@ -163,8 +163,8 @@ def _operate(node: Node, columns: Columns) -> Vector:
             raise RmscalError(f"The sequence {node} is too long.")
         return Vector(first + np.sign(last - first) * np.arange(int(abs(last - first)) + 1))
     if len(node.args) == 1:
-        (x,) = _numbers(node, node.args, columns)
-        return _logical(x == 0, x) if symbol == "!" else Vector(-x if symbol == "-" else x)
+        (a,) = _numbers(node, node.args, columns)
+        return _logical(a == 0, a) if symbol == "!" else Vector(-a if symbol == "-" else a)
     if symbol not in (*_ARITHMETIC, "&", "|"):
         raise RmscalError(f"In {node}: {symbol} cannot be used at this place in a formula.")
     a, b = _numbers(node, node.args, columns)

@@ -171,7 +171,7 @@ def _terms(
 ) -> tuple[Term, ...]:
     place = {coded_expression(atom): i for i, atom in enumerate(atoms)}
     place |= {atom: i for i, atom in enumerate(atoms)}
-    present = {frozenset(place[atom] for atom in _members(term)) for term in terms} | {frozenset()}
+    present = {frozenset(place[atom] for atom in _members(term)) for term in [[], *terms]}
     built, width = [], 0
     for term in terms:
         members = tuple(place[atom] for atom in _members(term))

@@ -86,7 +86,9 @@ def label(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
-        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else f"{value:.15g}"
+        return (
+            str(int(value)) if value.is_integer() and abs(float(value)) < 2**53 else f"{value:.15g}"
+        )
     return str(value)
 
 

@@ -46,14 +46,14 @@ def logistic_statistics(regression: Regression) -> pd.Series:
     tested = chi_square
     if regression.rows.sampling_weight is not None:  # the weighted ratio is no chi-square
         tested = wald_statistic(regression.parameters[k:], regression.covariance[k:, k:])
-    penalised = chi_square - regression.penalty_of(regression.parameters)
+    penalised = chi_square - float(regression.penalty_of(regression.parameters))
     gradient = regression.at_solution.gradient[0] @ regression.scaling.from_own
     names = ["Obs", "Max Deriv", "Model L.R.", "d.f.", "P", "C", "Dxy", "Gamma", "Tau-a", "R2"]
     values = [n, np.abs(gradient).max(), chi_square, df, chi_square_p(tested, df)]
     values += [ranks.c[0], ranks.dxy[0], ranks.gamma[0], ranks.tau_a[0]]
-    values += [nagelkerke(penalised, np.array(_null_deviance(regression)), np.array(n))]
+    values += [nagelkerke(np.array(penalised), np.array(_null_deviance(regression)), np.array(n))]
     for size in (n, n * (1 - ((levels / levels.sum()) ** 3).sum())):  # actual, then effective
-        shown = significant(round(size, 1), 12)
+        shown = significant(round(float(size), 1), 12)
         names += [f"R2({shown})", f"R2({width},{shown})"]
         values += [-np.expm1(-penalised / size), -np.expm1(-max(penalised - width, 0) / size)]
     names += ["Brier", "g", "gr", "gp"]

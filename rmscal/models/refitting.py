@@ -82,7 +82,7 @@ class RegressionModel:
         factor: Floats | None = regression.factor
         if training.permuted:
             start, factor = likelihood.null_parameters(), None
-        solution = maximise(likelihood, start, factor, regression.scaling.from_own)
+        solution = maximise(likelihood, start, factor, regression.units)
         return self._finish(likelihood, solution, places, failures)
 
     def _finish(
@@ -91,7 +91,9 @@ class RegressionModel:
         """Count the failures, step down and refit if asked, and predict."""
         usable, kept = self._note_failures(solution, places, failures), None
         if self.step_down and usable.any():
-            solution, kept = self._reduce(self.step_down, likelihood.take(usable), solution.take(usable))
+            solution, kept = self._reduce(
+                self.step_down, likelihood.take(usable), solution.take(usable)
+            )
             usable = self._note_failures(solution, places[usable], failures)
             kept = kept[usable]
         if not usable.any():
@@ -114,11 +116,11 @@ class RegressionModel:
         at = likelihood.evaluate(full.parameters, np.ones(len(full.status), bool), deviance=True)
         covariances = self.regression.covariances(likelihood, full.parameters, at)
         reduced = step_down(full.parameters, covariances)
-        if (changed := ~reduced.kept.all(axis=1)).any():
+        if (changed := np.asarray(~reduced.kept.all(axis=1))).any():
             refitted = maximise(
                 replace(likelihood, free=reduced.free).take(changed),
                 (reduced.parameters * reduced.free)[changed],
-                to_own_units=self.regression.scaling.from_own,
+                units=self.regression.units,
             )
             full.parameters[changed], full.status[changed] = refitted.parameters, refitted.status
             full.dependent[changed] = refitted.dependent

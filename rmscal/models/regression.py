@@ -17,7 +17,7 @@ from rmscal.numerics import cholesky
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.columns import SharedColumns
 from rmscal.numerics.likelihood import Binary, Derivatives, Gaussian, Likelihood
-from rmscal.numerics.newton import Status, maximise
+from rmscal.numerics.newton import OwnUnits, Status, maximise
 from rmscal.numerics.ordinal import Ordinal
 
 _ONE = np.ones(1, bool)
@@ -123,7 +123,7 @@ class Regression:
         """Fit along R's path, which also tells whether there is a maximum."""
         self._check_size()
         start = self.parameters if self.is_linear else None
-        solution = maximise(self.likelihood(), start, to_own_units=self.scaling.from_own)
+        solution = maximise(self.likelihood(), start, units=OwnUnits(self.scaling.from_own))
         if not solution.usable[0]:
             self._check_rank()
             raise RmscalError(
@@ -152,6 +152,12 @@ class Regression:
         factor = self.at_solution.information / self.rows.weight.sum()
         cholesky.factorise(factor, 0.0)
         return factor
+
+    @cached_property
+    def units(self) -> OwnUnits:
+        """For refits. Units that R could not have fitted at all fail none of them."""
+        units = OwnUnits(self.scaling.from_own)
+        return replace(units, judge_condition=not units.ill_conditioned(self.at_solution.information)[0])
 
     def penalty_of(self, parameters: Floats) -> Floats:
         if self.penalty is None:
@@ -273,5 +279,7 @@ def _merge(x: Floats, records: Records) -> tuple[Rows, Ints | slice]:
         first[row] = np.arange(len(x))
         if all((part == part[first[row]]).all() for part in (x, others)):  # no two collided
             weight = None if weight is None else weight[first]
-            return Rows(records.y[first], np.bincount(row, count), weight, row, frequencies), first
+            return Rows(
+                records.y[first], np.bincount(row, count).astype(float), weight, row, frequencies
+            ), first
     return Rows(records.y.copy(), count, weight, None, frequencies), slice(None)

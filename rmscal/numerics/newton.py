@@ -29,6 +29,7 @@ _R_SMALLEST_STEP = 0.01
 _R_RISE = 1e-6
 _R_FALL = 5e-4
 _R_GRADIENT_PER_ROW = 1e-6
+_WELL_CONDITIONED_STEPS = 5  # only separation, which takes longer, makes a Hessian fade away
 _R_PIVOT = float(np.finfo(float).eps)
 
 
@@ -56,11 +57,28 @@ class Solution:
         return Solution(self.parameters[members], self.status[members], self.dependent[members])
 
 
+@dataclass(frozen=True)
+class OwnUnits:
+    """R's rules read the unscaled columns.
+
+    Attributes:
+        to_scaled: Takes their parameters to those of the likelihood.
+        judge_condition: Whether an ill-conditioned Hessian fails a fit, as it does in R.
+    """
+
+    to_scaled: Floats
+    judge_condition: bool = False
+
+    def ill_conditioned(self, information: Floats) -> Bools:
+        hessians = self.to_scaled.T @ information @ self.to_scaled
+        return np.asarray(~(np.linalg.cond(hessians, 1) * _R_PIVOT < 1))
+
+
 def maximise(
     likelihood: Likelihood,
     start: Floats | None = None,
     factor: Floats | None = None,
-    to_own_units: Floats | None = None,
+    units: OwnUnits | None = None,
 ) -> Solution:
     """Fit the batch.
 
@@ -68,7 +86,6 @@ def maximise(
         start: Parameters near the maxima. Without them every fit follows R's path.
         factor: The Cholesky factor of a typical information matrix per unit of weight, which
             spares the first step its own.
-        to_own_units: Turns a gradient into that of the unscaled columns, which R's rule reads.
     """
     fits = len(likelihood.weight)
     solution = Solution(
@@ -81,7 +98,7 @@ def maximise(
             _refine(likelihood, start, factor, solution)
         unsettled = solution.status != Status.CONVERGED
         if unsettled.any():
-            _follow_r(likelihood.take(unsettled), np.flatnonzero(unsettled), to_own_units, solution)
+            _follow_r(likelihood.take(unsettled), np.flatnonzero(unsettled), units, solution)
     return solution
 
 
@@ -119,13 +136,12 @@ def _refine(likelihood: Likelihood, start: Floats, factor: Floats | None, out: S
             if not going.any():
                 return
             likelihood = likelihood.take(going)
-            members, parameters, factors, stale, previous = (
-                values[going] for values in (members, parameters, factors, stale, previous)
-            )
+            members, parameters, factors = members[going], parameters[going], factors[going]
+            stale, previous = stale[going], previous[going]
 
 
 def _follow_r(
-    likelihood: Likelihood, members: Ints, to_own_units: Floats | None, out: Solution
+    likelihood: Likelihood, members: Ints, units: OwnUnits | None, out: Solution
 ) -> None:
     fits = len(members)
     parameters = likelihood.null_parameters()
@@ -135,6 +151,9 @@ def _follow_r(
     while True:
         trial = parameters + fraction[:, None] * step
         at = likelihood.evaluate(trial, np.ones(len(members), bool), deviance=True)
+        hopeless = np.zeros(len(members), bool)
+        if units and units.judge_condition and steps.max() >= _WELL_CONDITIONED_STEPS:
+            hopeless = units.ill_conditioned(at.information) & (steps >= _WELL_CONDITIONED_STEPS)
         dependent = cholesky.factorise(at.information, tolerance)
         tolerance = _R_PIVOT
         following = cholesky.solve(at.information, at.gradient)
@@ -144,7 +163,8 @@ def _follow_r(
 
         parameters[accepted], step[accepted] = trial[accepted], following[accepted]
         deviance[accepted] = at.deviance[accepted]
-        gradient = at.gradient if to_own_units is None else at.gradient @ to_own_units
+        gradient = at.gradient if units is None else at.gradient @ units.to_scaled
+        gradient = gradient if likelihood.free is None else gradient * likelihood.free
         small = 2 * np.abs(gradient).max(axis=1) < _R_GRADIENT_PER_ROW * likelihood.total_weight
         # A column in huge units never has a small gradient, however exact the fit.
         flat[accepted] = (small | (row_dot(at.gradient, following) < _ROUNDING**2))[accepted]
@@ -158,7 +178,8 @@ def _follow_r(
             growing = still_growing(likelihood.take(stopped), parameters[stopped], step[stopped])
             growing |= dependent[stopped] != cholesky.REGULAR
             out.status[members[stopped]] = np.where(growing, Status.SEPARATED, Status.CONVERGED)
-        going = ~stopped & ~singular & (fraction > _R_SMALLEST_STEP) & (steps <= _R_MOST_STEPS)
+        going = ~stopped & ~singular & ~(accepted & hopeless)
+        going &= (fraction > _R_SMALLEST_STEP) & (steps <= _R_MOST_STEPS)
         if not going.any():
             return
         likelihood = likelihood.take(going)

@@ -87,7 +87,8 @@ class Ordinal(Likelihood):
 
     def _by_level(self, values: Floats, places: Ints) -> Floats:
         cells = len(values) * (self.n_intercepts + 1)
-        return np.bincount(places.ravel(), values.ravel(), cells).reshape(len(values), -1)
+        sums = np.asarray(np.bincount(places.ravel(), values.ravel(), cells), float)
+        return sums.reshape(len(values), -1)
 
 
 @kernel()

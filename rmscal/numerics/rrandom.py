@@ -127,7 +127,7 @@ class RRandom:
             uniform, index = np.modf(self.runif(size) * n)
             return index.astype(np.int64), uniform
         drawn = self.indices(np.tile([n, 0], size), np.ones(2 * size, np.int64))
-        return drawn[::2], drawn[1::2] * 2.0**-32
+        return drawn[::2], drawn[1::2].astype(float) * 2.0**-32
 
     def permutations(self, n: int, size: int, times: int) -> Ints:
         """`times` rows, each R's `sample(n, size)` less one."""

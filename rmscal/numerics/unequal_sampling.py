@@ -56,17 +56,16 @@ def _heapsort_falling(key: Floats, items: Ints) -> None:
 @kernel()
 def _invert_without_replacement(chance: Floats, items: Ints, uniform: Floats) -> Ints:
     drawn = np.empty(len(uniform), np.int64)
-    remaining, first = 1.0, 0
+    remaining = 1.0
     for draw in range(len(uniform)):
-        place, below = first, chance[first]
+        place, below = draw, chance[draw]
         while place < len(items) - 1 and below < uniform[draw] * remaining:
             place += 1
             below += chance[place]
         drawn[draw] = items[place]
         remaining -= chance[place]
-        for gap in range(place, first, -1):
+        for gap in range(place, draw, -1):
             chance[gap], items[gap] = chance[gap - 1], items[gap - 1]
-        first += 1
     return drawn
 
 

@@ -154,7 +154,7 @@ def cal_curve(
         [0.25, 1.0]
     """
     smoother = choice("smoother", smoother, (*SMOOTHS, "bins", "isotonic"))
-    band = None if band is None or band is False else choice("band", band, ("binomial", "constant"))
+    band = choice("band", band, ("binomial", "constant")) if band else None
     for name, value, applies in (
         ("bins", bins, smoother == "bins"),
         ("strategy", strategy, smoother == "bins"),

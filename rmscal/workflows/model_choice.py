@@ -80,7 +80,8 @@ class PenaltyTrace(Printable):
         ax, single = axes.prepare(ax, (5.6, 4.2)), "penalty" in self.table
         table = self.table.sort_values(along := "penalty" if single else "df")
         for (column, name), marker in zip(_CRITERIA.items(), "os^", strict=True):
-            style = axes.next_style(ax) | ({} if single else {"linestyle": ""})
+            style = axes.next_style(ax)
+            style |= {} if single else {"linestyle": ""}
             ax.plot(table[along], table[column], marker=marker, markersize=4, label=name, **style)
         best = table[along][table[self.which].idxmax()]
         ax.axvline(best, color=axes.GREY, linewidth=0.8, label="Best")
@@ -197,7 +198,7 @@ def lrtest(fit1: Fit, fit2: Fit) -> LikelihoodRatioTest:
         (_plain(fit, "lrtest") for fit in (fit1, fit2)), key=lambda r: len(r.names)
     )
     y = [each.rows.by_subject(each.rows.by_record(each.rows.y)) for each in (small, large)]
-    if small.outcome.levels != large.outcome.levels or not np.array_equal(*y):
+    if small.outcome.levels != large.outcome.levels or not np.array_equal(y[0], y[1]):
         raise RmscalError(
             f"The two models must have the same outcome and rows; they have {len(y[0]):,} and "
             f"{len(y[1]):,}. Missing values in an extra predictor are the usual cause."

@@ -175,7 +175,7 @@ class Study:
         results = []
         for replicates in run.replicates:
             corrected = correct(replicates)
-            partial = (0 < corrected.n) & (corrected.n < self.plan.size)
+            partial = (corrected.n > 0) & (corrected.n < self.plan.size)
             renormalised = run.share is not None and not options.as_rms and partial.any()
             note = f"The .632 weights were renormalised over the resamples with a value. {AS_RMS}"
             results.append(Resampled(account, replicates, corrected, (note,) * bool(renormalised)))
@@ -228,7 +228,7 @@ class ResampledResult(Printable):
     resampled: Resampled
 
     @property
-    def B(self) -> int:  # noqa: N802
+    def B(self) -> int:
         """How many resamples were drawn."""
         return self.resampled.account.B
 
@@ -264,7 +264,9 @@ class ResampledResult(Printable):
     def kept(self) -> pd.DataFrame | None:
         """With `bw=True`, whether each term was kept in each usable resample."""
         selection = self.resampled.account.selection
-        return selection and pd.DataFrame(selection.resamples, columns=selection.terms, copy=True)
+        if selection is None:
+            return None
+        return pd.DataFrame(selection.resamples, columns=selection.terms, copy=True)
 
     def _per_index(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values[:, : len(self.table)], columns=self.table.index, copy=True)

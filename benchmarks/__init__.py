@@ -1,0 +1,1 @@
+"""Time rmscal beside its peers in one run: `python -m benchmarks --help`."""
