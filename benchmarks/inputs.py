@@ -27,7 +27,11 @@ def cohort(rows: int, columns: int, shape: str = "plain") -> pd.DataFrame:
     if shape == "dummies":
         x = rng.integers(0, 6, (rows, columns // 5))
     else:
-        x = rng.integers(0, 2, (rows, columns)) if shape == "tied" else rng.normal(size=(rows, columns))
+        x = (
+            rng.integers(0, 2, (rows, columns))
+            if shape == "tied"
+            else rng.normal(size=(rows, columns))
+        )
     signal = (x - x.mean(axis=0)) / x.std(axis=0) @ rng.normal(0, x.shape[1] ** -0.5, x.shape[1])
     latent = signal + rng.logistic(size=rows)
     values = np.array(list("abcdef"))[x] if shape == "dummies" else x.round(6)

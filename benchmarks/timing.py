@@ -70,7 +70,10 @@ class LiveR:
     def __init__(self, folder: Path) -> None:
         self.file, self.loaded = folder / "data.csv", None
         self.session = subprocess.Popen(
-            ["R", "--no-echo", "--no-save"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            ["R", "--no-echo", "--no-save"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         )
         self.run(f'source("{Path(__file__).with_name("peers.R").as_posix()}")')
 

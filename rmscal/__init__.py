@@ -17,11 +17,15 @@ if TYPE_CHECKING:
     from rmscal.models.fitting import lrm as lrm
     from rmscal.models.fitting import ols as ols
     from rmscal.numerics.rrandom import RRandom as RRandom
+    from rmscal.workflows.assess import assess as assess
     from rmscal.workflows.cal_curve import cal_curve as cal_curve
     from rmscal.workflows.calibrate import calibrate as calibrate
+    from rmscal.workflows.decision_curve import decision_curve as decision_curve
     from rmscal.workflows.model_choice import fastbw as fastbw
     from rmscal.workflows.model_choice import lrtest as lrtest
     from rmscal.workflows.model_choice import pentrace as pentrace
+    from rmscal.workflows.quantile_calibration import quantile_calibration as quantile_calibration
+    from rmscal.workflows.val_prob import val_prob as val_prob
     from rmscal.workflows.validate import validate as validate
 
 _MODULES = {
@@ -32,6 +36,10 @@ _MODULES = {
     "workflows.calibrate": ("calibrate",),
     "workflows.model_choice": ("fastbw", "lrtest", "pentrace"),
     "workflows.validate": ("validate",),
+    "workflows.val_prob": ("val_prob",),
+    "workflows.assess": ("assess",),
+    "workflows.decision_curve": ("decision_curve",),
+    "workflows.quantile_calibration": ("quantile_calibration",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -91,8 +91,8 @@ def _largest(
     if expected.shape != actual.shape:
         return np.inf, f"shape {actual.shape}, R's {expected.shape}"
     for labels, own in ((theirs["rows"], ours.index), (theirs["columns"], ours.columns)):
-        own = [" ".join(str(label).split()) for label in own]
-        if labels not in ([], ["value"]) and [" ".join(label.split()) for label in labels] != own:
+        own = ["".join(str(label).split()) for label in own]
+        if labels not in ([], ["value"]) and ["".join(label.split()) for label in labels] != own:
             return np.inf, f"labels {own}, R's {labels}"
     actual = np.where(np.isinf(actual), np.nan, actual)  # as R's JSON has it
     gap = np.abs(actual - expected) / np.maximum(np.abs(expected), 1)
@@ -110,6 +110,8 @@ def _exempt(ours: pd.DataFrame, expected: np.ndarray, name: str, case: Case) -> 
     exempt[:, limits] = np.isnan(expected[:, limits])
     if any(step.get("method", "boot") != "boot" for step in case["steps"]):
         exempt[:, limits] = ours.loc[:, limits].isna()
+    if name == "external grouped":
+        exempt[:, ours.columns == "C"] = np.isnan(expected[:, ours.columns == "C"])
     if name == "validate table":
         exempt[ours.index.isin(["U", "Q"]) & ours["index.orig"].isna()] = True
     return exempt

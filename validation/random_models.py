@@ -95,7 +95,9 @@ def main(count: int = 200, seed: int = 1, keep: str | None = None) -> None:
             random_data(rng, kind).to_csv(folder / f"{name}.csv", index=False, na_rep="NA")
             cases[name] = random_case(rng, kind, name)
         kept = folder / "r.json"
-        theirs = json.loads(kept.read_text()) if kept.exists() else cases_from_r(cases, folder, kept)
+        theirs = (
+            json.loads(kept.read_text()) if kept.exists() else cases_from_r(cases, folder, kept)
+        )
         for name, case in cases.items():
             wrong = [d for d in compare_case(case, theirs[name], folder) if not d.passes]
             stopped = [d for d in wrong if d.table.endswith("error")]

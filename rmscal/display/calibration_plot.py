@@ -46,24 +46,33 @@ def event_labels(event: str) -> tuple[str, str]:
     return f"Predicted probability of {event}", f"Observed proportion with {event}"
 
 
+def strip_above(ax: Axes, names: dict[str, float]) -> Any:
+    """The narrow Axes on top of the square, with names at given heights. It is made once."""
+    for child in ax.child_axes:
+        if child.get_gid() == _STRIP:
+            return child
+    strip = ax.inset_axes((0, 1.02, 1, 0.15), sharex=ax, gid=_STRIP)
+    strip.set_axis_off()
+    for name, level in names.items():
+        strip.text(
+            -0.01, level, name, transform=strip.transAxes, ha="right", va="center",
+            fontsize="x-small", color="0.25",
+        )  # fmt: skip
+    return strip
+
+
 def distribution_strip(ax: Axes, distribution: Distribution, colour: str) -> None:
     """A histogram on top of the square: events upwards, non-events downwards."""
-    strips: list[Any] = [child for child in ax.child_axes if child.get_gid() == _STRIP]
-    strip = strips[0] if strips else ax.inset_axes((0, 1.02, 1, 0.15), sharex=ax, gid=_STRIP)
-    edges = np.linspace(*ax.get_xlim(), _BARS + 1)
+    by_outcome = len(distribution.weights) == 2
+    strip = strip_above(
+        ax, {"Events": 0.78, "Non-events": 0.2} if by_outcome else {"Subjects": 0.3}
+    )
+    edges, overlaid = np.linspace(*ax.get_xlim(), _BARS + 1), bool(strip.patches)
     total = distribution.weights.sum() * (edges[1] - edges[0])
     heights = [np.histogram(distribution.places, edges, weights=w)[0] for w in distribution.weights]
     for height, sign, alpha in zip(heights[::-1], (1, -1), (0.85, 0.4), strict=False):
-        look: Any = {"fill": False, "linewidth": 0.9} if strips else {"fill": True, "alpha": alpha}
+        look = {"fill": False, "linewidth": 0.9} if overlaid else {"fill": True, "alpha": alpha}
         strip.stairs(sign * height / total, edges, color=colour, **look)
-    if not strips:
-        strip.set_axis_off()
-        names = {"Events": 0.78, "Non-events": 0.2} if len(heights) == 2 else {"Subjects": 0.3}
-        for name, level in names.items():
-            strip.text(
-                -0.01, level, name, transform=strip.transAxes, ha="right", va="center",
-                fontsize="x-small", color="0.25",
-            )  # fmt: skip
 
 
 def outcome_marks(ax: Axes, distribution: Distribution) -> None:
@@ -119,11 +128,28 @@ def risk_curve(
     if first and band_label and high == 1:
         outcome_marks(ax, distribution)
     distribution_strip(ax, distribution, style["color"])
-    ax.legend(
-        loc="upper left",
-        bbox_to_anchor=(0, 0.95),
-        frameon=False,
-        fontsize="small",
-        handlelength=2.6,
-    )
+    curve_legend(ax)
     return ax
+
+
+def curve_legend(ax: Axes) -> None:
+    """Below the marks of the events."""
+    look: Any = {"frameon": False, "fontsize": "small", "handlelength": 2.6}
+    ax.legend(loc="upper left", bbox_to_anchor=(0, 0.95), **look)
+
+
+def share_scale(squares: list[Axes]) -> None:
+    """Give all the widest limits, so that they can be compared by eye."""
+    limits = max((square.get_xlim() for square in squares), key=lambda ends: ends[1])
+    for square in squares:
+        square.set(xlim=limits, ylim=limits)
+
+
+def panel(count: int) -> list[Axes]:
+    """A new figure of `count` squares."""
+    import matplotlib.pyplot as plt
+
+    across = min(count, 3 if count <= 9 else 5) if count != 4 else 2
+    down = -(-count // across)
+    figure = plt.figure(figsize=(3.7 * across, 4.4 * down), layout="constrained")
+    return [figure.add_subplot(down, across, place + 1) for place in range(count)]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from rmscal.measures.sample import Sample
 from rmscal.numerics.arrays import Floats, row_dot
-from rmscal.numerics.ranks import count_pairs
+from rmscal.numerics.ranks import count_pairs, tie_starts
 
 
 @dataclass(frozen=True)
@@ -44,3 +46,14 @@ def mean_difference(sample: Sample, values: Floats) -> Floats:
     """Gini's mean difference of values that rise with the prediction; negative if they fall."""
     spread = row_dot(sample.rank_weight, values - values[:, values.shape[1] // 2, None])
     return 2 * spread / (sample.n * (sample.n - 1))
+
+
+def placements(sample: Sample) -> Floats:
+    """For each row of the first set, the share of the other class that it is rightly ordered with."""
+    y, weight = sample.observed[0], sample.weight[0]
+    starts = tie_starts(sample.ranking.score[0])
+    events, others = (np.add.reduceat(weight * part, starts) for part in (y, 1 - y))
+    below = (np.cumsum(others) - others / 2) / others.sum()
+    above = 1 - (np.cumsum(events) - events / 2) / events.sum()
+    sizes = np.diff(starts, append=len(y))
+    return np.where(y == 1, np.repeat(below, sizes), np.repeat(above, sizes))

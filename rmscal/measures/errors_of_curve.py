@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from rmscal.measures.uncertainty import Interval
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.ranks import quantiles
+
+_FACTORS = 9
 
 
 @dataclass(frozen=True)
@@ -32,3 +35,43 @@ def absolute_errors(gap: Floats, weight: Floats) -> AbsoluteErrors:
     median, q90 = quantiles(size[order], weight[order], np.array([0.5, 0.9])).tolist()
     mean, mean_square = (float(weight @ values / weight.sum()) for values in (size, size * size))
     return AbsoluteErrors(mean, median, q90, float(size[order[-1]]), mean_square)
+
+
+def error_intervals(
+    observed: AbsoluteErrors, gap: Floats, errors: Floats, level: float
+) -> list[Interval]:
+    """One interval per summary, in the order of their fields.
+
+    Noise can only add to an absolute error, so its percentiles would never reach 0. Instead the
+    truth is taken to be t times the fitted gap, and the limits are the values of t at which the
+    observed summary would be unusually large, and unusually small.
+
+    Args:
+        gap: The curve less the prediction, at evenly spaced quantiles of the predictions.
+        errors: (simulations, quantiles) errors of the curve there.
+    """
+    own, tails = _summaries(gap[None])[:, 0], [(1 + level) / 2, (1 - level) / 2]
+    if np.isnan(errors).any():
+        return [Interval(estimate) for estimate in astuple(observed)]
+    noise = np.quantile(_summaries(errors), tails[0], axis=1)
+    reaches = 1.5 * noise / np.maximum(own, 1e-9)
+    factors = np.unique([np.linspace(max(1 - r, 0), 1 + r, _FACTORS) for r in reaches[[0, 3]]])
+    bounds = np.array([np.quantile(_summaries(t * gap + errors), tails, axis=1) for t in factors])
+    bounds = np.maximum.accumulate(bounds, axis=0)
+    intervals = []
+    for place, estimate in enumerate(astuple(observed)):
+        limits = np.array([np.interp(own[place], side, factors) for side in bounds[:, :, place].T])
+        limits **= 2 if place == len(own) - 1 else 1
+        intervals.append(Interval(estimate, *(estimate * limits)).within(0))
+    mean, median, q90, largest, mean_square = intervals
+    q90 = q90._replace(lower=max(q90.lower, median.lower))  # what bounds one bounds any above it
+    largest = largest._replace(lower=max(largest.lower, q90.lower, mean.lower))
+    return [mean, median, q90, largest, mean_square]
+
+
+def _summaries(gaps: Floats) -> Floats:
+    """`absolute_errors` of each row of equal weights, with the root of the mean square."""
+    size = np.sort(np.abs(gaps), axis=1)
+    ranks = np.rint(np.array([0.5, 0.9, 1]) * (size.shape[1] - 1)).astype(int)
+    inner = size[:, :-1]  # the largest stands for one extreme subject, not for a share of them
+    return np.array([inner.mean(axis=1), *size.T[ranks], np.sqrt((inner * inner).mean(axis=1))])

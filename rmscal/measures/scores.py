@@ -52,9 +52,9 @@ def discrimination_index(chi_square: Floats, n: Floats) -> Floats:
     return (chi_square - 1) / n
 
 
-def unreliability_index(chi_square: Floats, n: Floats) -> Floats:
-    """Harrell's U, from the 2 d.f. test of intercept 0 and slope 1."""
-    return (chi_square - 2) / n
+def unreliability_index(chi_square: Floats, n: Floats, df: int = 2) -> Floats:
+    """Harrell's U, from the test of intercept 0 and slope 1."""
+    return (chi_square - df) / n
 
 
 def quality_index(chi_square: Floats, n: Floats) -> Floats:

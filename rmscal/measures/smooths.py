@@ -23,6 +23,7 @@ from rmscal.numerics.local_lines import LocalLines
 from rmscal.numerics.loess import Loess
 from rmscal.numerics.lowess import lowess
 from rmscal.numerics.newton import Status, maximise
+from rmscal.numerics.rrandom import RRandom
 from rmscal.numerics.splines import rcs_basis, rcs_knots
 
 SMOOTHS = ("loess", "lowess", "spline")
@@ -108,8 +109,11 @@ class Smooth:
         reach = critical_value(level, first * first / second) * np.sqrt(variance)
         return self.at(grid) - reach, self.at(grid) + reach
 
-    def simulate(self, grid: Floats, normals: Floats) -> Floats:
-        """Errors that the curve might have at `grid`, one row per row of standard normals."""
+    def simulate(self, grid: Floats, count: int, stream: RRandom) -> Floats:
+        """`count` rows of errors that the curve might have at `grid`."""
+        normals = stream.rnorm(count * len(self.covariance)).reshape(count, -1)
+        if not np.isfinite(self.covariance).all():  # as with a single cluster
+            return np.full((count, len(grid)), np.nan)
         spreads, axes = np.linalg.eigh(self.covariance)
         root = (axes * np.sqrt(np.maximum(spreads, 0))) @ axes.T  # unique, unlike the axes
         errors, height = (self.basis(grid) @ (root @ normals.T)).T, self.at(grid)

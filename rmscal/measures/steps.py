@@ -7,9 +7,9 @@ from scipy.optimize import isotonic_regression
 
 from rmscal.measures.sample import Sample
 from rmscal.measures.uncertainty import score_interval
-from rmscal.numerics.arrays import Floats, Ints
+from rmscal.numerics.arrays import Floats
 from rmscal.numerics.lowess import lowess
-from rmscal.numerics.ranks import quantiles
+from rmscal.numerics.ranks import quantiles, tie_starts
 
 _SIMULATIONS = 1000
 _SIMULATED_CELLS = 500
@@ -49,11 +49,6 @@ def binned(sample: Sample, count: int, equal_width: bool, z: float) -> dict[str,
         "count": sizes[filled],
         "events": cases.astype(np.int64),
     }
-
-
-def tie_starts(x: Floats) -> Ints:
-    """Where each run of equal values begins."""
-    return np.flatnonzero(np.append(True, x[1:] != x[:-1]))
 
 
 def isotonic(x: Floats, y: Floats, weight: Floats) -> tuple[Floats, Floats]:

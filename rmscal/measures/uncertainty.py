@@ -6,15 +6,29 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import ndtri, stdtrit
+from scipy.special import chdtrc, ndtri, stdtrit
 
 from rmscal.errors import RmscalError
 from rmscal.numerics.arrays import Floats, Ints
 
 _MOST_CLUSTER_CELLS = 100_000_000
+
+
+class Interval(NamedTuple):
+    estimate: float = math.nan
+    lower: float = math.nan
+    upper: float = math.nan
+
+    def within(self, low: float, high: float = math.inf) -> Interval:
+        """With limits held to what is possible, and around the estimate."""
+        lower, upper = np.clip([self.lower, self.upper], low, high)
+        return Interval(
+            self.estimate, np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
+        )
 
 
 @dataclass(frozen=True)
@@ -38,14 +52,39 @@ class Survey:
 
     def error_of_mean(self, influence: Floats) -> float:
         """The standard error of an estimate whose own error is the weighted mean of `influence`."""
-        parts = self.weight * influence / self.weight.sum()
-        return math.sqrt(self.covariance([(slice(None), parts[None])])[0, 0])
+        parts = self.weight * influence
+        totals = parts if self.cluster is None else np.bincount(self.cluster, parts)
+        return math.sqrt(self._correction * (totals @ totals)) / self._total
+
+    def interval(self, estimate: float, influence: Floats, level: float) -> Interval:
+        reach = self.critical_value(level) * self.error_of_mean(influence)
+        return Interval(estimate, estimate - reach, estimate + reach)
+
+    def mean(self, values: Floats, level: float) -> Interval:
+        mean = float(self.weight @ values) / self._total
+        return self.interval(mean, values - mean, level)
+
+    def proportion(self, values: Floats, level: float) -> Interval:
+        """Of values from 0 to 1: Wilson's interval, widened for weights and clusters."""
+        mean = np.array(self.weight @ values / self._total)
+        variance = np.array(self.error_of_mean(values - mean) ** 2)
+        variance /= self._correction if self.cluster is None else 1
+        per_unit = np.array(self.weight @ self.weight / self._total**2)
+        limits = score_interval(mean, variance, per_unit, self.critical_value(level))
+        return Interval(float(mean), float(limits[0]), float(limits[1]))
+
+    @cached_property
+    def _total(self) -> float:
+        return float(self.weight.sum())
+
+    @property
+    def _correction(self) -> float:
+        return self.n_units / (self.n_units - 1) if self.n_units > 1 else math.nan
 
     def covariance(self, blocks: Iterable[tuple[slice, Floats]]) -> Floats:
         """Of sums whose (sums, rows) terms have mean 0, and come a block of rows at a time."""
-        correction = self.n_units / (self.n_units - 1) if self.n_units > 1 else math.nan
         if self.cluster is None:
-            return correction * np.sum([terms @ terms.T for _, terms in blocks], axis=0)
+            return self._correction * np.sum([terms @ terms.T for _, terms in blocks], axis=0)
         totals = np.empty(0)
         for rows, terms in blocks:
             if not totals.size:
@@ -55,7 +94,7 @@ class Survey:
             present, place = np.unique(self.cluster[rows], return_inverse=True)
             membership = csr_array((np.ones(len(place)), (place, np.arange(len(place)))))
             totals[present] += membership @ terms.T
-        return correction * (totals.T @ totals)
+        return self._correction * (totals.T @ totals)
 
 
 def critical_value(level: float, df: float = math.inf) -> float:
@@ -79,3 +118,7 @@ def score_interval(
     reach = np.sqrt(np.maximum(centre * centre - (held * held - rest) / (1 + k), 0))
     lower, upper = np.clip(centre - reach, 0, 1), np.clip(centre + reach, 0, 1)
     return np.minimum(lower, estimate), np.maximum(upper, estimate)
+
+
+def chi_square_p(statistic: float, df: float) -> float:
+    return float(chdtrc(df, np.maximum(statistic, 0.0))) if df > 0 else math.nan

@@ -13,7 +13,8 @@ from rmscal.display.numbers import count, fixed, p_value
 from rmscal.display.printout import Heading, Part, Printable, Table
 from rmscal.errors import RmscalError
 from rmscal.formula.design import Design
-from rmscal.models.estimates import Estimates, chi_square_p
+from rmscal.measures.uncertainty import chi_square_p
+from rmscal.models.estimates import Estimates
 
 _POOLED = "(Factor+Higher Order Factors)"
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtr, stdtr
+from scipy.special import ndtr, stdtr
 
 from rmscal.errors import RmscalError, choice, confidence_level, whole_number
 from rmscal.formula.design import Design
@@ -122,7 +122,3 @@ def wald_statistic(estimates: Floats, covariance: Floats) -> float:
             return float(z @ np.linalg.solve(covariance / np.outer(scale, scale), z))
         except np.linalg.LinAlgError:
             return math.nan
-
-
-def chi_square_p(statistic: float, df: float) -> float:
-    return float(chdtrc(df, max(statistic, 0.0))) if df > 0 else math.nan

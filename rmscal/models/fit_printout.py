@@ -9,7 +9,8 @@ import pandas as pd
 
 from rmscal.display.numbers import count, fixed, p_value, plural, significant
 from rmscal.display.printout import Heading, Note, Panels, Part, Table, Verbatim
-from rmscal.models.estimates import Estimates, chi_square_p
+from rmscal.measures.uncertainty import chi_square_p
+from rmscal.models.estimates import Estimates
 from rmscal.models.regression import Regression
 from rmscal.numerics.ranks import quantiles
 

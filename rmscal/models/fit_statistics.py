@@ -16,8 +16,9 @@ from rmscal.measures.scores import (
     squared_error,
     variance_explained,
 )
+from rmscal.measures.uncertainty import chi_square_p
 from rmscal.models.base import apparent_sample
-from rmscal.models.estimates import chi_square_p, wald_statistic
+from rmscal.models.estimates import wald_statistic
 from rmscal.models.refitting import RegressionModel
 from rmscal.models.regression import Regression
 from rmscal.numerics.newton import maximise

@@ -157,7 +157,9 @@ class Regression:
     def units(self) -> OwnUnits:
         """For refits. Units that R could not have fitted at all fail none of them."""
         units = OwnUnits(self.scaling.from_own)
-        return replace(units, judge_condition=not units.ill_conditioned(self.at_solution.information)[0])
+        return replace(
+            units, judge_condition=not units.ill_conditioned(self.at_solution.information)[0]
+        )
 
     def penalty_of(self, parameters: Floats) -> Floats:
         if self.penalty is None:

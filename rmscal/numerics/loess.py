@@ -18,8 +18,6 @@ from scipy.sparse import csr_array
 from rmscal.errors import RmscalError
 from rmscal.numerics.arrays import Floats
 
-SPAN = 0.75
-_CELL = 0.2  # of the span: the most points between two vertices
 _MARGIN = 0.005
 _BLOCK = 4096
 
@@ -36,9 +34,14 @@ class Loess:
     quadratics: Floats  # (vertices, 2, 3): a point's say in height and slope, per unit of weight
 
     @classmethod
-    def over(cls, x: Floats, weight: Floats) -> Loess:
-        vertices = _vertices(x)
-        radii, centres, quadratics = zip(*(_local(x, weight, at) for at in vertices), strict=True)
+    def over(
+        cls, x: Floats, weight: Floats, span: float = 0.75, degree: int = 2, cell: float = 0.2
+    ) -> Loess:
+        """The options are R's: `cell` times the span is the most points between two vertices."""
+        vertices = _vertices(x, math.floor(len(x) * (span * cell)))
+        window = max(math.floor(len(x) * span + 1e-5), 1)
+        fits = (_local(x, weight, at, window, degree) for at in vertices)
+        radii, centres, quadratics = zip(*fits, strict=True)
         return cls(x, weight, vertices, np.array(radii), np.array(centres), np.array(quadratics))
 
     def operator(self) -> Iterator[tuple[slice, Floats]]:
@@ -72,10 +75,9 @@ class Loess:
         )
 
 
-def _vertices(x: Floats) -> Floats:
+def _vertices(x: Floats, most: int) -> Floats:
     """Halve the data until no cell holds too many points. A cut moves to the nearest gap."""
     margin = _MARGIN * max(x[-1] - x[0], 1e-10 * max(abs(x[0]), abs(x[-1])) + 1e-30)
-    most = math.floor(len(x) * (SPAN * _CELL))
     vertices = [x[0] - margin, x[-1] + margin]
     cells = [(0, len(x) - 1, *vertices)]
     while cells:
@@ -97,9 +99,10 @@ def _vertices(x: Floats) -> Floats:
     return np.unique(vertices)
 
 
-def _local(x: Floats, weight: Floats, at: float) -> tuple[float, float, Floats]:
+def _local(
+    x: Floats, weight: Floats, at: float, span: int, degree: int
+) -> tuple[float, float, Floats]:
     """One local fit, through polynomials that are orthogonal under its weights."""
-    span = max(math.floor(len(x) * SPAN + 1e-5), 1)
     first = bisect_left(range(len(x) - span), True, key=lambda i: at - x[i] <= x[i + span] - at)
     near = slice(first, first + span)
     radius = max(at - x[first], x[first + span - 1] - at)
@@ -107,9 +110,9 @@ def _local(x: Floats, weight: Floats, at: float) -> tuple[float, float, Floats]:
         t = (x[near] - at) / radius
         w = tricube(t) * weight[near]
         inside = t[w > 0]
-        if len(inside) < 3 or not ((inside > inside[0]) & (inside < inside[-1])).any():
+        if np.count_nonzero(inside[1:] > inside[:-1]) < degree:
             raise RmscalError(
-                "loess cannot fit: it needs 3 distinct predictions in every window, and around "
+                f"loess cannot fit: it needs {degree + 1} distinct predictions per window, and around "
                 f"{max(at, x[0]):.3g} there are fewer ({len(np.unique(x)):,} distinct in all, among "
                 f'{len(x):,} rows). Use smoother="lowess" or smoother="bins".'
             )
@@ -122,7 +125,7 @@ def _local(x: Floats, weight: Floats, at: float) -> tuple[float, float, Floats]:
     square -= skew * t + variance
     polynomials = np.array([[1, 0, 0], [0, 1, 0], [-variance, -skew, 1]])
     at_vertex = np.array([[1, -centre, centre**2], [0, 1 / radius, -2 * centre / radius]])
-    norms = np.array([total, spread, (w * square) @ square])
+    norms = np.array([total, spread, (w * square) @ square if degree == 2 else np.inf])
     return radius, centre, at_vertex @ polynomials.T / norms @ polynomials
 
 

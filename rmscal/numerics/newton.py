@@ -140,9 +140,7 @@ def _refine(likelihood: Likelihood, start: Floats, factor: Floats | None, out: S
             stale, previous = stale[going], previous[going]
 
 
-def _follow_r(
-    likelihood: Likelihood, members: Ints, units: OwnUnits | None, out: Solution
-) -> None:
+def _follow_r(likelihood: Likelihood, members: Ints, units: OwnUnits | None, out: Solution) -> None:
     fits = len(members)
     parameters = likelihood.null_parameters()
     step, fraction, steps = np.zeros_like(parameters), np.ones(fits), np.zeros(fits, np.int64)

@@ -30,6 +30,11 @@ def count_pairs(x: Floats, level: Floats, weight: Floats, n_levels: int) -> Floa
     return pairs
 
 
+def tie_starts(x: Floats) -> Ints:
+    """Where each run of equal values begins."""
+    return np.flatnonzero(np.append(True, x[1:] != x[:-1]))
+
+
 def order_statistics(x: Floats, weight: Floats, ranks: np.ndarray) -> Floats:
     """The values at `ranks`, from 0, in rising `x`, where weight k counts as k copies."""
     ends = np.cumsum(weight)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from rmscal.measures.curves import distribution, interpolate
 from rmscal.measures.smooths import SMOOTHS, SPLINE_KNOTS, Smooth, fit_smooth
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.threads import single_threaded_blas
-from rmscal.workflows.observations import Observations, observe
+from rmscal.workflows.observations import OVERALL, Observations, observe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,13 +51,17 @@ class CalibrationCurve(Printable):
     n_dropped: int
     distributions: Mapping[str | None, Distribution]
     notes: tuple[str, ...]
+    by: str | None = None
+
+    def title(self, group: str) -> str:
+        return group if group == OVERALL or not self.by else f"{self.by} = {group}"
 
     def printout(self) -> list[Part]:
         parts: list[Part] = [Heading(f"Calibration curve ({self.smoother}), {self._limits}")]
         for group, curve in self._curves().items():
             rows = np.unique(np.linspace(0, len(curve) - 1, _ROWS_SHOWN).astype(int))
             shown = curve if self.smoother == "bins" else curve.iloc[rows]
-            parts += [] if group is None else [Heading(group)]
+            parts += [] if group is None else [Heading(self.title(group))]
             parts.append(
                 Table.of(shown.reset_index(drop=True), {"count": count, "events": count}).bare()
             )
@@ -67,7 +71,10 @@ class CalibrationCurve(Printable):
         """Draw the curve, its band and the predictions by outcome. Pass `ax` to overlay another."""
         alone = label is None and None in self.distributions
         for group, curve in self._curves().items():
-            name = ", ".join(filter(None, (label, group))) or self.smoother.capitalize()
+            name = (
+                ", ".join(filter(None, (label, group and self.title(group))))
+                or self.smoother.capitalize()
+            )
             ax = calibration_plot.risk_curve(
                 ax,
                 curve[list(_COLUMNS)].sort_values("predicted").to_numpy(),
@@ -79,6 +86,12 @@ class CalibrationCurve(Printable):
             )
         assert ax is not None
         return ax
+
+    def only(self, group: str) -> CalibrationCurve:
+        """One group's curve."""
+        return replace(
+            self, curve=self.curve.loc[[group]], distributions={group: self.distributions[group]}
+        )
 
     @property
     def _limits(self) -> str:
@@ -207,7 +220,8 @@ def curve_result(
         len(seen.y),
         int((~seen.used).sum()),
         {level: distribution(group.sample) for level, (group, _) in curves.items()},
-        (f"{seen.heading()}.", *seen.dropped, *notes),
+        (f"{seen.heading()}.", *seen.dropped, *seen.survey_notes(), *notes),
+        seen.by_name,
     )
 
 

@@ -14,8 +14,8 @@ from rmscal.display import axes
 from rmscal.display.numbers import count, fixed, p_value, significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table, Verbatim
 from rmscal.errors import RmscalError, choice, flag
+from rmscal.measures.uncertainty import chi_square_p
 from rmscal.models.adapt import as_regression
-from rmscal.models.estimates import chi_square_p
 from rmscal.models.fit import Fit
 from rmscal.models.fit_statistics import likelihood_ratio, linear_statistics
 from rmscal.models.penalty import KINDS, by_kind, penalty_factors, penalty_matrix

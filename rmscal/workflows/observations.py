@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -40,6 +40,7 @@ class Observations:
     cluster: Floats | None = None
     by: Vector | None = None
     dropped: tuple[str, ...] = ()
+    by_name: str | None = None
 
     @cached_property
     def sample(self) -> Sample:
@@ -73,6 +74,23 @@ class Observations:
     def heading(self) -> str:
         return f"n = {len(self.y):,}, of whom {int(self.y.sum()):,} with {self.event}"
 
+    def survey_notes(self) -> list[str]:
+        notes = ["Weights are sampling weights: their scale changes nothing."]
+        notes *= self.weights is not None
+        if self.cluster is not None:
+            notes.append(f"The limits allow for {plural(self.survey.n_units, 'cluster')}.")
+        return notes
+
+    def separation_notes(self) -> list[str]:
+        """For a result that has a calibration slope."""
+        inner = (self.p > 0) & (self.p < 1)
+        events, others = (self.p[inner & (self.y == outcome)] for outcome in (1, 0))
+        if not len(events) or not len(others):
+            return ["Events or non-events are lacking, so some measures do not exist."]
+        apart = events.min() >= others.max() or events.max() <= others.min()
+        note = "The predictions separate events from non-events, so no finite slope fits them."
+        return [note] * bool(apart and np.ptp(self.p[inner]) > 0)
+
     def certainty_notes(self) -> list[str]:
         """For a result that has a fit on the logit scale."""
         certain = (self.p == 0) | (self.p == 1)
@@ -94,6 +112,7 @@ def observe(
     cluster: Any = None,
     by: Any = None,
     by_argument: str = "by",
+    regroup: Callable[[Vector], Vector] = lambda labels: labels,
     scores: bool = False,
 ) -> Observations:
     """Pair the inputs row by row. With `scores`, `p` may be any numbers."""
@@ -127,8 +146,11 @@ def observe(
         index,
         None if weight is None else weight[used] * 1.0,
         labels["cluster"].values[used] if "cluster" in labels else None,
-        _groups(labels[by_argument].take(used), by_argument) if by_argument in labels else None,
+        _groups(regroup(labels[by_argument].take(used)), by_argument)
+        if by_argument in labels
+        else None,
         dropped,
+        str(getattr(by, "name", None) or "") or None,
     )
 
 
@@ -169,6 +191,18 @@ def check_risks(risk: Floats, argument: str = "p") -> None:
             f"{argument} must hold probabilities from 0 to 1, but runs from {known.min():.10g} to "
             f"{known.max():.10g}. If these are {hint}."
         )
+
+
+def to_thresholds(thresholds: Any, most: int) -> Floats:
+    """Distinct risks in rising order."""
+    listed = [] if thresholds is None else [thresholds] if np.isscalar(thresholds) else thresholds
+    values = np.unique(to_numbers(to_series(listed, "thresholds"), "thresholds"))
+    if not ((values >= 0) & (values < 1)).all() or len(values) > most:
+        raise RmscalError(
+            f"thresholds must be at most {most:,} risks from 0 to below 1, such as [0.1, 0.2], not "
+            f"{listing(values)}."
+        )
+    return values
 
 
 def _check_outcome(risk: Floats, outcome: Vector) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -30,7 +30,7 @@ from rmscal.workflows.seeds import Seed
 MAX_RESAMPLES = 100_000
 AS_RMS = "as_rms=True gives R's figures."
 _OUT_OF_BAG_PULL = 0.632
-_STEP_DOWN_DEFAULTS = {"rule": "aic", "type": "residual", "sls": 0.05, "aics": 0, "force": None}
+_STEP_DOWN = ("rule", "type", "sls", "aics", "force")
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,15 @@ class Options:
         return cls(
             **{name: arguments[name] for name in cls.__dataclass_fields__ if name in arguments}
         )
+
+    def changed(self) -> list[str]:
+        """Those that differ from their defaults."""
+        pairs = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
+        return [
+            name
+            for name, value, usual in pairs
+            if (value is not None if usual is None else np.any(value != usual))
+        ]
 
 
 @dataclass(frozen=True)
@@ -147,6 +156,10 @@ class Study:
     @property
     def event(self) -> str:
         return self.model.outcome.event(self.model.event_level)
+
+    def require_event(self, verb: str) -> None:
+        if not self.model.outcome.levels:
+            raise RmscalError(f"{verb} needs a model of risk, and this one predicts a mean.")
 
     def run(self, measures: Sequence[Measure]) -> list[Resampled]:
         """One pass over the resamples, for any number of measures."""
@@ -273,8 +286,8 @@ class ResampledResult(Printable):
 
 
 def _model(fit: Any, options: Options, verb: str) -> Model:
-    given = {name: getattr(options, name) for name in _STEP_DOWN_DEFAULTS}
-    changed = [name for name, usual in _STEP_DOWN_DEFAULTS.items() if np.any(given[name] != usual)]
+    given = {name: getattr(options, name) for name in _STEP_DOWN}
+    changed = [name for name in options.changed() if name in _STEP_DOWN]
     if not flag("bw", options.bw) and changed:
         raise RmscalError(f"{changed[0]}= is an option of step-down, which needs bw=True.")
     regression = as_regression(fit, verb)

@@ -1,0 +1,232 @@
+"""`assess`: external validation in one table, with an interval for every figure."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rmscal.display import axes, calibration_plot
+from rmscal.display.numbers import fixed, percent
+from rmscal.display.printout import Heading, Note, Part, Printable, Table
+from rmscal.errors import RmscalError, choice, confidence_level, whole_number
+from rmscal.measures.assessment import Assessor
+from rmscal.measures.smooths import SMOOTHS, Smooth, fit_smooth
+from rmscal.numerics.rrandom import RRandom
+from rmscal.numerics.threads import single_threaded_blas
+from rmscal.workflows.cal_curve import CalibrationCurve, curve_result, smooth_table
+from rmscal.workflows.observations import OVERALL, Observations, observe, to_thresholds
+from rmscal.workflows.seeds import Seed
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_SIMULATIONS = 20_000
+_MOST_PANELS = 30
+_AT_A_GLANCE = ("AUC", "Observed/expected", "Slope", "ICI")
+_FEW_CLUSTERS = 20
+_INTERCEPTS = (
+    "Calibration-in-the-large is the intercept with the slope held at 1; Intercept is fitted "
+    "together with Slope. ICI, E50, E90, Emax and ECI measure the {} curve."
+)
+_ACROSS = (
+    "Share across: the subjects whose observed risk, read off the curve, lies on the other side of "
+    "the threshold from their prediction."
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Assessment(Printable):
+    """What `assess` returns.
+
+    Attributes:
+        table: `estimate`, `lower` and `upper` per measure. With `by`, the index is (group, measure),
+            and the last group is "Overall".
+        counts: `n` and `events` per group.
+        calibration: The curves that the errors are read from.
+    """
+
+    table: pd.DataFrame
+    counts: pd.DataFrame
+    calibration: CalibrationCurve
+    notes: tuple[str, ...]
+    origin: Seed
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        """`predicted`, `observed`, `lower` and `upper`."""
+        return self.calibration.curve
+
+    @property
+    def seed(self) -> int | RRandom:
+        """What to pass as `seed=` to repeat the simulated limits."""
+        return self.origin.value()
+
+    @property
+    def verdict(self) -> str:
+        """What the intervals show about all the rows, in a sentence."""
+        return verdict(self._tables()[OVERALL]) or (
+            "The intervals do not show risks that are too high or too low, too extreme or too timid."
+        )
+
+    def printout(self) -> list[Part]:
+        *groups, (_, overall) = self._tables().items()
+        level = percent(self.calibration.conf_int)
+        parts: list[Part] = [Heading(f"External validation, with {level} intervals")]
+        parts += [Table.of(overall.rename_axis(None)), Note(self.verdict)]
+        if groups:
+            rows = [
+                [name, *(f"{n:,}" for n in self.counts.loc[name])]
+                + [with_limits(table.loc[measure]) for measure in _AT_A_GLANCE]
+                for name, table in groups
+            ]
+            parts += [Table([self.calibration.by or "", "n", "events", *_AT_A_GLANCE], rows)]
+            parts += [
+                Note(f"{self.calibration.title(name)}: {said}")
+                for name, table in groups
+                if (said := verdict(table))
+            ]
+        return [*parts, *map(Note, self.notes)]
+
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
+        """The calibration curve with the main figures.
+
+        With `by`, a panel per group, whose first Axes is returned; given `ax`, all on that one.
+        """
+        tables = self._tables()
+        if len(tables) == 1:
+            alone = label is None and (ax is None or not axes.series_drawn(ax))
+            ax = self.calibration.plot(ax, label=label)
+            if alone:
+                calibration_plot.caption(ax, self._caption(OVERALL))
+            return ax
+        if ax is not None or len(tables) > _MOST_PANELS:
+            return self.calibration.plot(ax, label=label)
+        squares = calibration_plot.panel(len(tables))
+        for name, square in zip(tables, squares, strict=True):
+            self.calibration.only(name).plot(square)
+            calibration_plot.caption(square, self._caption(name))
+        calibration_plot.share_scale(squares)
+        return squares[0]
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        if self.table.index.nlevels == 1:
+            return {OVERALL: self.table}
+        return {name: self.table.xs(name) for name in self.counts.index}
+
+    def _caption(self, group: str) -> str:
+        table, (n, events) = self._tables()[group], self.counts.loc[group]
+        names = ("AUC", "O/E", "Slope", "ICI")
+        figures = (with_limits(table.loc[measure]) for measure in _AT_A_GLANCE)
+        lines = [f"{name} {figure}" for name, figure in zip(names, figures, strict=True)]
+        return "\n".join([f"n = {n:,}, {events:,} events", *lines])
+
+
+def assess(
+    p: Any,
+    y: Any,
+    *,
+    by: Any = None,
+    thresholds: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
+    event: object = None,
+    smoother: str | None = None,
+    conf_int: float = 0.95,
+    B: int = 1000,
+    seed: int | RRandom | None = None,
+) -> Assessment:
+    """Discrimination, calibration and overall accuracy of predictions made without these outcomes.
+
+    Args:
+        p: Predicted probabilities.
+        y: Outcomes with two values.
+        by: A site, subgroup or period per row, for the same figures in each.
+        thresholds: Decision thresholds at which to read the observed risk.
+        weights: Sampling weights.
+        cluster: A label per row, where rows with the same one are not independent.
+        event: The value of `y` that `p` predicts. By default the last in order, such as 1.
+        smoother: "loess", "lowess" or "spline". By default loess, or lowess where ties defeat it.
+        B: How many curves to simulate for the limits of ICI and its kin. Nothing else is random.
+        seed: For that simulation. Without one, a seed is drawn and kept in the result.
+
+    Examples:
+        >>> p, y = [0.1, 0.2, 0.3, 0.6, 0.7, 0.9] * 10, [0, 0, 1, 0, 1, 1] * 10
+        >>> assess(p, y, seed=1).table.loc["AUC"].round(3).tolist()
+        [0.889, 0.808, 0.97]
+    """
+    level, cuts = confidence_level(conf_int), to_thresholds(thresholds, 100).tolist()
+    smoother = smoother and choice("smoother", smoother, SMOOTHS)
+    simulations = whole_number("B", B, 20, MAX_SIMULATIONS)
+    seen = observe(p, y, event, weights=weights, cluster=cluster, by=by)
+    origin, stream = Seed.open(seed)
+    groups = {**dict(seen.groups() if seen.by else ()), OVERALL: seen}
+    tables, curves, smoothers = {}, {}, {}
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        for name, group in groups.items():
+            own = stream if name == OVERALL else copy.copy(stream)  # no group depends on another
+            smoothers[name], smooth = _smooth(group, smoother)
+            rows = Assessor(group.sample, group.survey, level).table(smooth, cuts, simulations, own)
+            tables[name] = pd.DataFrame(rows.values(), pd.Index(rows, name="measure"), dtype=float)
+            curves[name if seen.by else None] = group, smooth_table(smooth, None, "binomial", level)
+    counts = {name: (len(group.y), int(group.y.sum())) for name, group in groups.items()}
+    return Assessment(
+        pd.concat(tables, names=["group"]) if seen.by else tables[OVERALL],
+        pd.DataFrame(counts, ["n", "events"]).T,
+        curve_result(seen, curves, smoothers[OVERALL], level, []),
+        (*_notes(seen, groups, smoothers, cuts), *origin.notes()),
+        origin,
+    )
+
+
+def verdict(table: pd.DataFrame) -> str:
+    """Only what the intervals support; empty if that is nothing."""
+    ratio, shift, slope = (
+        table.loc[name] for name in ("Observed/expected", "Calibration-in-the-large", "Slope")
+    )
+    if slope["upper"] < 0:
+        return "The predictions run against the outcome: is the right event named?"
+    found = ["too high on average"] * bool(ratio["upper"] < 1 and not shift["upper"] >= 0)
+    found += ["too low on average"] * bool(ratio["lower"] > 1 and not shift["lower"] <= 0)
+    found += ["too extreme (high risks too high, or low ones too low)"] * bool(slope["upper"] < 1)
+    found += ["too timid (high risks too low, or low ones too high)"] * bool(slope["lower"] > 1)
+    return f"The predicted risks are {', and '.join(found)}." if found else ""
+
+
+def with_limits(interval: pd.Series) -> str:
+    estimate, lower, upper = map(fixed(3 if abs(interval.iloc[0]) < 0.1 else 2), interval)
+    return estimate if lower == "NA" else f"{estimate} ({lower} to {upper})"
+
+
+def _smooth(seen: Observations, smoother: str | None) -> tuple[str, Smooth]:
+    try:
+        return smoother or "loess", fit_smooth(seen.sample, seen.survey, smoother or "loess")
+    except RmscalError:
+        if smoother:
+            raise
+        return "lowess", fit_smooth(seen.sample, seen.survey, "lowess")
+
+
+def _notes(
+    seen: Observations,
+    groups: dict[str, Observations],
+    smoothers: dict[str, str],
+    thresholds: Sequence[float],
+) -> list[str]:
+    notes = [f"{seen.heading()}. {_INTERCEPTS.format(smoothers[OVERALL])}"]
+    if others := [name for name, used in smoothers.items() if used != smoothers[OVERALL]]:
+        notes.append(f"The curve is {smoothers[others[0]]} in {', '.join(others)}.")
+    notes += [_ACROSS] * bool(thresholds)
+    notes += [*seen.dropped, *seen.certainty_notes(), *seen.survey_notes()]
+    for name, group in groups.items():
+        where = "" if name == OVERALL else f"{name}: "
+        notes += [where + note for note in group.separation_notes()]
+        if group.cluster is not None and group.survey.n_units < _FEW_CLUSTERS:
+            notes.append(
+                f"{where}So few clusters ({group.survey.n_units}) give rough limits, or none."
+            )
+    return notes
