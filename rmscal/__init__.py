@@ -16,15 +16,22 @@ if TYPE_CHECKING:
     from rmscal.errors import RmscalWarning as RmscalWarning
     from rmscal.models.fitting import lrm as lrm
     from rmscal.models.fitting import ols as ols
+    from rmscal.models.procedure import procedure as procedure
+    from rmscal.models.published import from_coefficients as from_coefficients
     from rmscal.numerics.rrandom import RRandom as RRandom
+    from rmscal.readers.reading import read as read
+    from rmscal.reporting.report import report as report
     from rmscal.workflows.assess import assess as assess
     from rmscal.workflows.cal_curve import cal_curve as cal_curve
     from rmscal.workflows.calibrate import calibrate as calibrate
     from rmscal.workflows.decision_curve import decision_curve as decision_curve
+    from rmscal.workflows.instability import instability as instability
     from rmscal.workflows.model_choice import fastbw as fastbw
     from rmscal.workflows.model_choice import lrtest as lrtest
     from rmscal.workflows.model_choice import pentrace as pentrace
     from rmscal.workflows.quantile_calibration import quantile_calibration as quantile_calibration
+    from rmscal.workflows.recalibrate import load as load
+    from rmscal.workflows.recalibrate import recalibrate as recalibrate
     from rmscal.workflows.val_prob import val_prob as val_prob
     from rmscal.workflows.validate import validate as validate
 
@@ -40,6 +47,12 @@ _MODULES = {
     "workflows.assess": ("assess",),
     "workflows.decision_curve": ("decision_curve",),
     "workflows.quantile_calibration": ("quantile_calibration",),
+    "models.procedure": ("procedure",),
+    "models.published": ("from_coefficients",),
+    "workflows.instability": ("instability",),
+    "workflows.recalibrate": ("load", "recalibrate"),
+    "readers.reading": ("read",),
+    "reporting.report": ("report",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -8,10 +8,13 @@ import numbers
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import cast
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
+_listeners: ContextVar[tuple[list[str], ...]] = ContextVar("listeners", default=())
 
 
 class RmscalError(ValueError):
@@ -24,10 +27,23 @@ class RmscalWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the package the cause lies."""
+    for heard in _listeners.get():
+        heard.append(message)
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, RmscalWarning, stacklevel=level)
+
+
+@contextmanager
+def listening() -> Iterator[list[str]]:
+    """Yields a list that gains each warning raised meanwhile, whether or not it is shown."""
+    heard: list[str] = []
+    token = _listeners.set((*_listeners.get(), heard))
+    try:
+        yield heard
+    finally:
+        _listeners.reset(token)
 
 
 def brief(value: object) -> str:

@@ -114,7 +114,8 @@ def main() -> None:
     )
     page += [
         "## R's own output",
-        f"{stamp}. Whole tables are compared under `as_rms=True`, each difference relative to the larger of 1 and R's value.",
+        f"{stamp}. Whole tables are compared under `as_rms=True`, each "
+        "difference relative to the larger of 1 and R's value.",
         _markdown(tolerances),
         _markdown(table),
     ]
@@ -122,9 +123,7 @@ def main() -> None:
     mismatches, skipped = (
         sum(r.startswith(word) for r in results) for word in ("MISMATCH", "SKIPPED")
     )
-    print(
-        f"{len(results)} comparisons, {mismatches} mismatched, {skipped} cases skipped. Wrote {options.page}."
-    )
+    print(f"{len(results)} rows, {mismatches} mismatched, {skipped} skipped. Wrote {options.page}.")
     sys.exit(bool(mismatches))
 
 

@@ -20,7 +20,7 @@ def apparent_and_corrected(
     """Indexes in the outcome's own units are drawn relative to their size, to share one axis."""
     table = table.dropna(subset=["index.orig", "index.corrected"])
     ax = prepare(ax, (6.4, 1.5 + 0.33 * len(table)))
-    values = table[["index.orig", "index.corrected", "Lower", "Upper"]].to_numpy()
+    values = table[["index.orig", "index.corrected", "Lower", "Upper"]].to_numpy(copy=True)
     figures = [
         f"{significant(a, 3)} \N{RIGHTWARDS ARROW} {significant(c, 3)}" for a, c, *_ in values
     ]

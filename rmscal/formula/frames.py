@@ -44,7 +44,7 @@ class Frame:
             raise RmscalError(f"The data have no column {name!r}. {suggestion(name, self.names)}")
         if self.names.count(name) > 1:
             raise RmscalError(f"The data have more than one column named {name!r}. Rename one.")
-        return to_series(self._data[self._keys[self.names.index(name)]], name)
+        return to_series(self._data[self._keys[self.names.index(name)]], name).rename(name)
 
     def vector(self, name: str) -> Vector:
         return to_vector(self.series(name), f"Column {name!r}")
@@ -54,6 +54,12 @@ class Frame:
         if isinstance(values, str):
             return self.series(values)
         return aligned(argument, values, self.index)
+
+
+def column_name(values: Any) -> str | None:
+    """Of an option that is a column's name, or a column."""
+    name = values if isinstance(values, str) else getattr(values, "name", None)
+    return None if name is None or name == "" else str(name)
 
 
 def check_row_count(rows: float) -> None:

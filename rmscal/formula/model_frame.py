@@ -13,12 +13,13 @@ import numpy as np
 
 from rmscal.errors import RmscalError
 from rmscal.formula.design import Design, Term, complete_rows, evaluate_rows
+from rmscal.formula.doubts import doubt_about
 from rmscal.formula.evaluate import freeze, resolve_names
 from rmscal.formula.frames import Frame, check_row_count, to_weights
-from rmscal.formula.predictors import Predictor, coded_expression, learn
-from rmscal.formula.syntax import Node
+from rmscal.formula.predictors import Predictor, coded_expression, declared, learn
+from rmscal.formula.syntax import Node, parse
 from rmscal.formula.terms import MAX_COLUMNS, expand
-from rmscal.formula.vectors import Vector, doubt_about
+from rmscal.formula.vectors import Vector
 from rmscal.numerics.arrays import Bools, Floats
 
 
@@ -105,6 +106,31 @@ def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None
         dropped,
         {name: replace(columns[name], values=columns[name].values.copy()) for name in read},
     )
+
+
+def declare(text: str, levels: Mapping[str, tuple[str, ...]]) -> tuple[str, Node, Design]:
+    """A design without data: its formula, response and columns. Factors' levels are given."""
+    names = [name for name in parse(text).names() if name != "pi"]
+    if "." in names:
+        raise RmscalError("Without data, a formula must name its columns: `.` stands for none.")
+    formula, size = expand(text, names), max(map(len, levels.values()), default=1)
+    terms = [[resolve_names(atom, names) for atom in term] for term in formula.terms]
+    offsets = tuple(resolve_names(node, names) for node in formula.offsets)
+    atoms = _atoms(terms)
+    columns = {
+        name: Vector(np.arange(size, dtype=float) % len(levels[name]), "factor", levels[name])
+        if name in levels
+        else Vector(np.full(size, np.nan))
+        for node in (*atoms, *offsets)
+        for name in node.names()
+    }
+    predictors = [
+        declared(name, atom, evaluate_rows(coded_expression(atom), columns, size))
+        for atom, name in zip(atoms, _names(atoms), strict=True)
+    ]
+    variables = {name: replace(column, values=np.empty(0)) for name, column in columns.items()}
+    design = Design(variables, tuple(predictors), _terms(terms, atoms, predictors), offsets)
+    return str(formula.source), formula.response, design
 
 
 def _restricted(term: list[Node]) -> bool:

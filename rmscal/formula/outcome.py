@@ -7,10 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rmscal.errors import RmscalError, brief, listing, suggestion, warn
+from rmscal.formula.evaluate import require_numbers
+from rmscal.formula.syntax import Node
 from rmscal.formula.vectors import Vector, label
 from rmscal.numerics.arrays import Floats
 
 MAX_OUTCOME_LEVELS = 500
+_ALIKE = {"TRUE": "1", "FALSE": "0", "True": "1", "False": "0"}
 _DECIMALS = 7  # rms merges outcomes that agree this far
 
 
@@ -35,13 +38,30 @@ class Outcome:
             return self.name
         return f"{self.name} {'>=' if self.is_ordinal else '='} {self.levels[kint]}"
 
+    def absence(self, level: int) -> str:
+        """Why a resample without this level fails."""
+        return (
+            f"no row has {self.name} = {self.levels[level]} (group= with the outcome keeps every "
+            "level in every resample)"
+        )
+
+    def code(self, response: Vector) -> Floats:
+        """New outcomes as these were coded; NaN where missing."""
+        if not self.levels:
+            return require_numbers(response, Node("name", self.name), Node("name", self.name))
+        factor = _as_levels(response)
+        known = {_ALIKE.get(level, level): level for level in self.levels}
+        levels = tuple(known.get(_ALIKE.get(level, level), level) for level in factor.levels)
+        return (
+            replace(factor, levels=levels)
+            .with_levels(self.levels, f"The outcome {self.name}")
+            .values
+        )
+
 
 def code_levels(name: str, response: Vector, event: object = None) -> tuple[Outcome, Floats]:
     """R's order of levels, unless `event` names the one to model."""
-    if response.kind == "number":
-        with np.errstate(over="ignore"):
-            response = replace(response, values=response.values.round(_DECIMALS))
-    factor = response.as_factor()
+    factor = _as_levels(response)
     levels = factor.levels
     if len(levels) < 2:
         raise RmscalError(
@@ -84,6 +104,12 @@ def check_ordinal(outcome: Outcome, codes: Floats, is_text: bool) -> None:
         )
 
 
+def _as_levels(response: Vector) -> Vector:
+    if response.kind == "number":
+        with np.errstate(over="ignore"):
+            response = replace(response, values=response.values.round(_DECIMALS))
+    return response.as_factor()
+
+
 def _is_level(event: object, level: str) -> bool:
-    alike = {"TRUE": "1", "FALSE": "0", "True": "1", "False": "0"}
-    return alike.get(label(event), label(event)) == alike.get(level, level)
+    return _ALIKE.get(label(event), label(event)) == _ALIKE.get(level, level)

@@ -108,6 +108,24 @@ def learn(name: str, atom: Node, value: Vector, fitted: Bools, repeats: Any) -> 
     return replace(plain, numbers=tuple(knots.tolist()))
 
 
+def declared(name: str, atom: Node, value: Vector) -> Predictor:
+    """As `learn`, where nothing may be left to the data. Only the kind and levels of `value` count."""
+    parms = atom.bind(("x", "parms")).get("parms") if atom.is_call(*CODINGS) else None
+    if atom.is_call("rcs") and (parms is None or len(constant_numbers(parms, atom)) == 1):
+        raise RmscalError(f"{atom} needs the published knots, as in rcs(age, c(40, 60, 75)).")
+    levels = value.levels
+    if atom.is_call("catg", "scored") and parms is not None:
+        levels = tuple(constant_labels(parms, atom))
+    if not levels and (value.is_factor or atom.is_call("catg", "scored")):
+        raise RmscalError(f"{atom} needs its levels in levels=.")
+    value = (
+        Vector(np.arange(len(levels), dtype=float), "factor", levels)
+        if levels
+        else Vector(np.array([-np.inf, np.inf]))
+    )
+    return learn(name, atom, value, np.ones(len(value.values), bool), slice(None))
+
+
 def _count(atom: Node, given: Floats, what: str, low: int, high: int) -> int:
     if len(given) != 1 or given[0] not in range(low, high + 1):
         raise RmscalError(f"In {atom}: the {what} must be a whole number from {low} to {high}.")

@@ -151,31 +151,3 @@ def to_vector(series: pd.Series, name: str, *, dates_as_levels: bool = False) ->
         if not np.isnan(as_numbers).any():
             return Vector(text.look_up(as_numbers))
     return text.with_levels(sorted(set(labels), key=collation_key), name)
-
-
-def doubt_about(text: Vector, name: str) -> str | None:
-    """Why a column of text may not be the categories that it would be taken for."""
-    if text.kind != "text":
-        return None
-    spellings: dict[str, str] = {}
-    for level in text.levels:
-        first = spellings.setdefault(" ".join(level.casefold().split()), level)
-        if first != level:
-            return (
-                f"Column {name!r} has both {brief(first)} and {brief(level)}, which differ only in "
-                "case or spacing. Spell them alike"
-            )
-    counts = np.bincount(text.codes + 1, minlength=len(text.levels) + 1)[1:]
-    numeric = ~np.isnan(text.level_numbers())
-    words = counts[~numeric]
-    many = np.count_nonzero(numeric) > 10
-    if len(words) and (words.sum() < counts.sum() / 2 or np.mean(numeric) > 0.5):
-        if many or words.min() <= max(1, counts.sum() // 50):
-            odd = [level for level, ok in zip(text.levels, numeric, strict=True) if not ok]
-            return (
-                f"Column {name!r} holds numbers, but also {listing(odd, 3)}. Replace that by a "
-                "number or leave it empty"
-            )
-    elif many and not len(words):
-        return f"Column {name!r} holds numbers as text, such as {text.levels[0]!r}. Convert them"
-    return None

@@ -58,9 +58,12 @@ def error_intervals(
     factors = np.unique([np.linspace(max(1 - r, 0), 1 + r, _FACTORS) for r in reaches[[0, 3]]])
     bounds = np.array([np.quantile(_summaries(t * gap + errors), tails, axis=1) for t in factors])
     bounds = np.maximum.accumulate(bounds, axis=0)
+    # The fitted gap is rougher than the true one, which would leave the upper limits too low.
+    middle, high = np.quantile(_summaries(gap + errors), [0.5, tails[0]], axis=1)
     intervals = []
     for place, estimate in enumerate(astuple(observed)):
         limits = np.array([np.interp(own[place], side, factors) for side in bounds[:, :, place].T])
+        limits[1] = max(limits[1], 1 + (high[place] - middle[place]) / max(own[place], 1e-9))
         limits **= 2 if place == len(own) - 1 else 1
         intervals.append(Interval(estimate, *(estimate * limits)).within(0))
     mean, median, q90, largest, mean_square = intervals

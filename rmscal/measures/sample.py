@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -90,15 +90,17 @@ class Sample:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        """Of the outcome, given intercepts and a slope on the predicted logit.
+        """Of the outcome, given intercepts and a slope on the predicted logit."""
+        sample, logits = self.with_logits()
+        return line_likelihood(logits, self.outcome, sample.weight, self.n_levels)
 
-        Predictions of exactly 0 or 1 have no logit, and here no weight.
-        """
-        logits, weight = self.ranking.logit, self.weight
-        if not np.isfinite(logits[:, [0, -1]]).all():
-            finite = np.isfinite(logits)
-            logits, weight = np.where(finite, logits, 0.0), weight * finite
-        return line_likelihood(logits, self.outcome, weight, self.n_levels)
+    def with_logits(self) -> tuple[Sample, Floats]:
+        """Predictions of exactly 0 or 1 have no logit, and here no weight."""
+        logits = self.ranking.logit
+        if np.isfinite(logits[:, [0, -1]]).all():
+            return self, logits
+        finite = np.isfinite(logits)
+        return replace(self, weight=self.weight * finite), np.where(finite, logits, 0.0)
 
     @cached_property
     def level_weights(self) -> Floats:

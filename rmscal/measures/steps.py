@@ -27,18 +27,20 @@ def binned(sample: Sample, count: int, equal_width: bool, z: float) -> dict[str,
     starts = np.append(0, x.searchsorted(edges[1:-1], "right"))
     sizes = np.diff(starts, append=len(x))
     filled = sizes > 0
-    total, events, squares, predicted, cases = (
+    total, events, squares, event_squares, predicted, cases = (
         np.add.reduceat(values, starts[filled])
         for values in (
             weight,
             weight * sample.observed[0],
             weight**2,
+            weight**2 * sample.observed[0],
             weight * x,
             sample.observed[0],
         )
     )
     observed, per_unit = events / total, squares / total**2  # 1/n, or 1 over Kish's effective n
-    lower, upper = score_interval(observed, per_unit * observed * (1 - observed), per_unit, z)
+    variance = (event_squares * (1 - 2 * observed) + squares * observed**2) / total**2
+    lower, upper = score_interval(observed, variance, per_unit, z)
     return {
         "predicted": predicted / total,
         "observed": observed,

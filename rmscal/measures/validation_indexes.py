@@ -34,8 +34,12 @@ class LogisticIndexes:
 
     def __call__(self, sample: Sample, role: Role) -> Floats:
         training = role != "test"
-        n, logit, zero = sample.n, sample.ranking.logit, np.zeros(len(sample.weight))
-        dxy, spread = Concordance.of(sample).dxy, mean_difference(sample, logit)
+        n, logit, zero = (
+            sample.level_weights.sum(axis=1),
+            sample.ranking.logit,
+            np.zeros(len(sample.weight)),
+        )
+        dxy, spread = Concordance.of(sample).dxy, mean_difference(*sample.with_logits())
         null, given = scores.null_and_given_deviance(sample, np.inf if training else _LARGEST_LOGIT)
         if training and self.ideal_training:
             constant = np.where(sample.is_constant(), np.nan, 0.0)
@@ -43,6 +47,8 @@ class LogisticIndexes:
         else:
             line = logistic_line(sample)
             intercept, slope, best = line.intercept, line.slope, line.deviance
+            if training:  # a learner that has its rows by heart has no finite slope in them
+                intercept, slope = (np.where(line.separated, np.nan, v) for v in (intercept, slope))
             emax = largest_gap(intercept, slope)
         if training:
             chi_square, g, gp = null - given, spread, self._training_gp(sample)

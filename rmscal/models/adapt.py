@@ -15,7 +15,7 @@ def as_regression(fit: Any, purpose: str) -> Regression:
         return fit.regression(purpose)
     if is_statsmodels(fit):
         return from_statsmodels(fit)
-    hint = " Wrap an estimator as procedure(estimator, X, y)." if hasattr(fit, "fit") else ""
+    hint = " Wrap an estimator as procedure(estimator, X, y)." * hasattr(fit, "fit")
     raise RmscalError(
         f"{purpose} needs a fit from lrm, ols or statsmodels, not {brief(type(fit).__name__)}.{hint}"
     )

@@ -15,6 +15,11 @@ from rmscal.formula.outcome import Outcome
 from rmscal.measures.sample import Ranking, Sample, Scale
 from rmscal.numerics.arrays import Bools, Floats, Ints
 
+SAMPLING_WEIGHTS = (
+    "Sampling weights: their scale changes nothing, resampled rows carry them along, and standard "
+    "errors are sandwich estimates."
+)
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -105,12 +110,7 @@ class Rows:
                 f"Frequency weights: {len(self.frequencies):,} rows stand for "
                 f"{self.n_subjects:,} subjects."
             )
-        if self.sampling_weight is not None:
-            notes.append(
-                "Sampling weights: their scale changes nothing, resampled rows carry them along, "
-                "and standard errors are sandwich estimates."
-            )
-        return notes
+        return notes + [SAMPLING_WEIGHTS] * (self.sampling_weight is not None)
 
 
 @dataclass(frozen=True)
@@ -139,6 +139,8 @@ class Refits:
         kept: (models, terms), after step-down.
         penalty: b' P b.
         thresholds: For an ordinal model, each intercept less the event's.
+        recall: (models, 3), for a procedure: its squared error on the rows it saw and on the
+            others, and how many of its risks are exactly 0 or 1.
     """
 
     predictions: Floats
@@ -147,6 +149,7 @@ class Refits:
     kept: Bools | None = None
     penalty: Floats | None = None
     thresholds: Floats | None = None
+    recall: Floats | None = None
 
 
 class Model(Protocol):

@@ -10,16 +10,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rmscal.display.files import StrPath
 from rmscal.display.printout import Part, Printable
-from rmscal.errors import RmscalError
+from rmscal.errors import RmscalError, whole_number
+from rmscal.formula.design import evaluate_rows
+from rmscal.formula.frames import Frame
+from rmscal.formula.syntax import Node, parse
 from rmscal.formula.vectors import Vector
-from rmscal.models import statsmodels_fit
+from rmscal.models import saved_estimates, statsmodels_fit, storage
 from rmscal.models.anova import Anova, anova
 from rmscal.models.effects import Effects, PartialEffect, effects, partial_effect
+from rmscal.models.equation import Equation, equation
 from rmscal.models.estimates import Estimates
-from rmscal.models.fit_printout import fit_printout
+from rmscal.models.fit_printout import data_notes, fit_printout
 from rmscal.models.regression import Regression
 from rmscal.models.settings import Settings
+from rmscal.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -29,11 +35,15 @@ class FittedData:
     Attributes:
         columns: The predictors' columns, for all the user's rows.
         dropped: For each reason to leave a row out, how many rows it applies to.
+        warnings: Those raised while fitting.
+        weight_columns: For each kind of weight given, its column's name if known.
     """
 
     regression: Regression
     columns: Mapping[str, Vector]
     dropped: Mapping[str, int]
+    warnings: tuple[str, ...] = ()
+    weight_columns: Mapping[str, str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,10 +57,12 @@ class Fit(Printable):
     """
 
     formula: str
+    response: Node
     estimates: Estimates
     stats: pd.Series
     penalty: Mapping[str, float] = field(default_factory=dict)
     data: FittedData | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def params(self) -> pd.Series:
@@ -71,11 +83,15 @@ class Fit(Printable):
     def y(self) -> pd.Series:
         """The outcome of each row used: 1 for the event, or an ordinal level's place from 0."""
         regression = self.regression("Reading the outcome")
-        y, outcome = regression.rows.by_record(regression.rows.y), regression.outcome
-        name = outcome.name if outcome.is_ordinal else outcome.event()
-        return pd.Series(
-            y, regression.origin.used_index, int if outcome.levels else float, name, True
-        )
+        y = self._named(regression.rows.by_record(regression.rows.y), regression.origin.used_index)
+        return y.astype(int) if regression.outcome.levels else y
+
+    def outcomes(self, data: Any) -> pd.Series:
+        """The outcome of new rows, coded as `y` is, with NaN where it is missing."""
+        frame = Frame(data)
+        columns = {name: frame.vector(name) for name in self.response.names()}
+        response = evaluate_rows(self.response, columns, len(frame))
+        return self._named(self.estimates.outcome.code(response), frame.index)
 
     @cached_property
     def results(self) -> Any:
@@ -148,11 +164,37 @@ class Fit(Printable):
             self.estimates, self._settings(), variable, values, by, at or {}, type, conf_int, kint
         )
 
+    def equation(self, digits: int = 10) -> Equation:
+        """The model in full: `.text` is R code, and `.latex` is for a paper."""
+        return equation(self.estimates, whole_number("digits", digits, 1, 17))
+
+    def save(self, path: StrPath) -> None:
+        """Write the model as JSON for `load`: coefficients, covariance, knots and levels, no rows."""
+        described = {
+            "formula": self.formula,
+            "response": str(self.response),
+            "notes": self._notes(),
+        }
+        figures = {"stats": [*self.stats.items()], "penalty": dict(self.penalty)}
+        storage.write(path, "model", described | figures | saved_estimates.to_plain(self.estimates))
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Fit:
+        return cls(
+            plain["formula"],
+            parse(plain["response"]),
+            saved_estimates.from_plain(plain),
+            pd.Series(
+                [value for _, value in plain["stats"]], [name for name, _ in plain["stats"]], float
+            ),
+            plain["penalty"],
+            notes=tuple(plain["notes"]),
+        )
+
     def printout(self) -> list[Part]:
         regression = self.data.regression if self.data else None
-        dropped = self.data.dropped if self.data else {}
         return fit_printout(
-            self.formula, self.estimates, self.stats, self.penalty, regression, dropped
+            self.formula, self.estimates, self.stats, self.penalty, regression, self._notes()
         )
 
     def regression(self, purpose: str) -> Regression:
@@ -163,6 +205,18 @@ class Fit(Printable):
                 "To judge it on new data, use assess(model.predict(data), outcome)."
             )
         return self.data.regression
+
+    def _notes(self) -> list[str]:
+        return [
+            *(data_notes(self.data.regression, self.data.dropped) if self.data else ()),
+            *self.notes,
+        ]
+
+    def _named(self, y: Floats, index: pd.Index) -> pd.Series:
+        outcome = self.estimates.outcome
+        return pd.Series(
+            y, index, float, outcome.name if outcome.is_ordinal else outcome.event(), True
+        )
 
     def _used_columns(self) -> dict[str, Vector]:
         assert self.data is not None

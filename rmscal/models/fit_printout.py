@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from rmscal.display.numbers import count, fixed, p_value, plural, significant
 from rmscal.display.printout import Heading, Note, Panels, Part, Table, Verbatim
 from rmscal.measures.uncertainty import chi_square_p
+from rmscal.models.base import SAMPLING_WEIGHTS
 from rmscal.models.estimates import Estimates
 from rmscal.models.regression import Regression
 from rmscal.numerics.ranks import quantiles
@@ -24,7 +25,7 @@ def fit_printout(
     stats: pd.Series,
     penalty: Mapping[str, float],
     regression: Regression | None,
-    dropped: Mapping[str, int],
+    notes: Sequence[str],
 ) -> list[Part]:
     outcome = estimates.outcome
     parts: list[Part] = [
@@ -33,8 +34,7 @@ def fit_printout(
     ]
     if len(outcome.levels) == 2:
         parts.append(Note(f"The event is {outcome.event()}."))
-    if regression:
-        parts += map(Note, data_notes(regression, dropped))
+    parts += map(Note, notes)
     if penalty:
         parts += [
             Heading("Penalty factors"),
@@ -47,10 +47,13 @@ def fit_printout(
     if outcome.is_ordinal and 0 < len(counts) <= 50:
         levels, sizes = zip(*counts, strict=True)
         parts += [Heading("Frequencies of Responses"), Table(levels, [sizes], 0)]
+    weighted = SAMPLING_WEIGHTS in notes  # all that a loaded model knows of them
     if len(stats) and outcome.levels:
-        parts.append(_logistic_panels(stats, [] if outcome.is_ordinal else counts, regression))
+        parts.append(
+            _logistic_panels(stats, [] if outcome.is_ordinal else counts, regression, weighted)
+        )
     elif len(stats):
-        parts += _linear_panels(stats, estimates, regression)
+        parts += _linear_panels(stats, estimates, regression, weighted)
     return [*parts, coefficient_table(estimates)]
 
 
@@ -81,10 +84,9 @@ def coefficient_table(estimates: Estimates) -> Table:
 
 
 def _logistic_panels(
-    stats: pd.Series, counts: list[tuple[str, str]], regression: Regression | None
+    stats: pd.Series, counts: list[tuple[str, str]], regression: Regression | None, weighted: bool
 ) -> Panels:
     test = [("LR chi2", fixed(2)(stats["Model L.R."])), ("d.f.", count(stats["d.f."]))]
-    weighted = regression is not None and regression.rows.sampling_weight is not None
     test.append(("Pr(> Wald)" if weighted else "Pr(> chi2)", p_value(stats["P"])))
     if regression and regression.penalty is not None:
         test.append(("Penalty", fixed(2)(float(regression.penalty_of(regression.parameters)))))
@@ -107,12 +109,12 @@ def _logistic_panels(
 
 
 def _linear_panels(
-    stats: pd.Series, estimates: Estimates, regression: Regression | None
+    stats: pd.Series, estimates: Estimates, regression: Regression | None, weighted: bool
 ) -> list[Part]:
     n, df = stats["n"], stats["d.f."]
     adjusted = 1 - (1 - stats["R2"]) * (n - 1) / estimates.residual_df
     test = [("LR chi2", fixed(2)(stats["Model L.R."])), ("d.f.", count(df))]
-    if regression and regression.rows.sampling_weight is not None:
+    if weighted:
         wald = estimates.wald(list(range(len(estimates.design.columns))))
         test.append(("Pr(> Wald)", p_value(chi_square_p(wald, df))))
     else:

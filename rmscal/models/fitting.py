@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rmscal.errors import RmscalError
+from rmscal.errors import RmscalError, listening
 from rmscal.formula import model_frame
-from rmscal.formula.frames import Frame
+from rmscal.formula.frames import Frame, column_name
 from rmscal.formula.model_frame import ModelFrame
 from rmscal.formula.outcome import Outcome, check_ordinal, code_levels
 from rmscal.models import statsmodels_fit
@@ -50,12 +52,7 @@ def lrm(
         >>> rc.lrm("y > 3 ~ service", rc.datasets.insteval()).params.round(4).to_dict()
         {'Intercept': -0.1432, 'service=1': -0.1666}
     """
-    frame = Frame(data)
-    rows = model_frame.build(formula, frame, weights, freq_weights)
-    outcome, y = code_levels(rows.response_name, rows.response, event)
-    if outcome.is_ordinal:
-        check_ordinal(outcome, y, rows.response.kind == "text")
-    return _fit(frame, rows, outcome, y, penalty)
+    return _fit(formula, data, weights, freq_weights, penalty, partial(_levels, event=event))
 
 
 def ols(
@@ -67,17 +64,44 @@ def ols(
     penalty: float | Mapping[str, float] = 0,
 ) -> Fit:
     """Fit a linear model by least squares. The arguments are those of `lrm`."""
-    frame = Frame(data)
-    rows = model_frame.build(formula, frame, weights, freq_weights)
+    return _fit(formula, data, weights, freq_weights, penalty, _numbers)
+
+
+def _levels(rows: ModelFrame, event: object) -> tuple[Outcome, Floats]:
+    outcome, y = code_levels(rows.response_name, rows.response, event)
+    if outcome.is_ordinal:
+        check_ordinal(outcome, y, rows.response.kind == "text")
+    return outcome, y
+
+
+def _numbers(rows: ModelFrame) -> tuple[Outcome, Floats]:
     if rows.response.is_factor:
         raise RmscalError(
             f"The outcome {rows.response_name} holds categories, such as "
             f"{rows.response.levels[0]!r}. ols needs numbers; lrm fits categories."
         )
-    return _fit(frame, rows, Outcome(rows.response_name), rows.response.values, penalty)
+    return Outcome(rows.response_name), rows.response.values
 
 
-def _fit(frame: Frame, rows: ModelFrame, outcome: Outcome, y: Floats, penalty: Any) -> Fit:
+def _fit(
+    formula: str,
+    data: Any,
+    weights: Any,
+    freq_weights: Any,
+    penalty: Any,
+    read_outcome: Callable[[ModelFrame], tuple[Outcome, Floats]],
+) -> Fit:
+    frame = Frame(data)
+    with listening() as warnings:
+        rows = model_frame.build(formula, frame, weights, freq_weights)
+        fit = _solve(frame, rows, *read_outcome(rows), penalty)
+    assert fit.data is not None
+    given = {"weights": weights, "freq_weights": freq_weights}
+    named = {option: column_name(values) for option, values in given.items() if values is not None}
+    return replace(fit, data=replace(fit.data, warnings=tuple(warnings), weight_columns=named))
+
+
+def _solve(frame: Frame, rows: ModelFrame, outcome: Outcome, y: Floats, penalty: Any) -> Fit:
     factors, design = penalty_factors(penalty), rows.design
     terms = design.term_names
     with single_threaded_blas(), np.errstate(all="ignore"):
@@ -111,6 +135,7 @@ def _fit(frame: Frame, rows: ModelFrame, outcome: Outcome, y: Floats, penalty: A
         )
     return Fit(
         rows.formula,
+        rows.response_expression,
         estimates,
         stats,
         factors if regression.penalty is not None else {},

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
 from rmscal.errors import RmscalError, brief, listing
 from rmscal.formula.frames import Frame, to_numbers
 from rmscal.models.fit import Fit
 from rmscal.numerics.arrays import Bools, Floats
+
+_FARTHEST_SCORE = 8.0  # beyond it a probability rounds to 1
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Distributions:
     frozen: Any
     index: pd.Index | None = None
 
-    def quantile(self, level: float) -> Floats:
+    def quantile(self, level: Any) -> Floats:
         inverse = self.frozen.ppf if hasattr(self.frozen, "ppf") else self.frozen.icdf
         return np.asarray(inverse(level), float)
 
@@ -36,29 +40,51 @@ class Distributions:
         mass = self.frozen.pmf(y) if hasattr(self.frozen, "pmf") else 0.0
         return np.maximum(at_most - mass, 0.0), at_most
 
+    def normal_scores(self, y: Floats) -> Floats:
+        """The normal quantile of each outcome's rank."""
+        return np.clip(ndtri(np.mean(self.ranks(y), axis=0)), -_FARTHEST_SCORE, _FARTHEST_SCORE)
+
+    def at_normal_score(self, score: Any) -> Floats:
+        return self.quantile(ndtr(score))
+
 
 @dataclass(frozen=True)
 class QuantileTable:
-    """Predicted quantiles: (levels, rows), with the levels rising."""
+    """Predicted quantiles: (levels, rows), with the levels rising.
+
+    Between and beyond its levels, a row's quantiles are taken as linear in the normal score.
+    """
 
     levels: Floats
     values: Floats
     index: pd.Index | None = None
 
     def quantile(self, level: float) -> Floats:
-        """Linear between the levels given, and level beyond them."""
-        place = float(np.interp(level, self.levels, np.arange(len(self.levels))))
-        below, above = self.values[int(place)], self.values[int(np.ceil(place))]
-        return np.asarray(below + place % 1 * (above - below))
+        return self.values[np.abs(self.levels - level).argmin()]
 
     @property
     def missing(self) -> Bools:
         return np.asarray(np.isnan(self.values).any(axis=0))
 
-    def ranks(self, y: Floats) -> tuple[Floats, Floats]:
-        """Only the stretch between two levels is known."""
-        edges, passed = np.array([0, *self.levels, 1]), (self.values < y).sum(axis=0)
-        return edges[passed], edges[passed + 1]
+    def normal_scores(self, y: Floats) -> Floats:
+        (z, low), (z_step, step) = self._stretch((self._sorted < y).sum(axis=0))
+        return np.clip(z + z_step * (y - low) / np.maximum(step, 1e-300), -1e3, 1e3)
+
+    def at_normal_score(self, score: Any) -> Floats:
+        (z, low), (z_step, step) = self._stretch(ndtri(self.levels).searchsorted(score))
+        return np.asarray(low + step * (score - z) / z_step)
+
+    @cached_property
+    def _sorted(self) -> Floats:
+        return np.sort(self.values, axis=0)
+
+    def _stretch(self, passed: Any) -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]:
+        """Where the line starts, and how far it runs, for rows past so many of the levels."""
+        if len(self.levels) < 2:
+            raise RmscalError("Recalibrating a table needs at least two quantile levels.")
+        first, rows = np.clip(passed - 1, 0, len(self.levels) - 2), np.arange(self.values.shape[1])
+        z, low, high = ndtri(self.levels), self._sorted[first, rows], self._sorted[first + 1, rows]
+        return (z[first], np.where(self.missing, np.nan, low)), (np.diff(z)[first], high - low)
 
 
 Forecast = Distributions | QuantileTable

@@ -70,11 +70,7 @@ class RegressionModel:
         if not regression.is_linear:
             absent = likelihood.level_weights() == 0
             for place in places[absent.any(axis=1)]:
-                level = self.outcome.levels[absent[place].argmax()]
-                failures[int(place)] = (
-                    f"no row has {self.outcome.name} = {level} (group= with the outcome "
-                    "keeps every level in every resample)"
-                )
+                failures[int(place)] = self.outcome.absence(int(absent[place].argmax()))
             likelihood, places = likelihood.take(~absent.any(axis=1)), places[~absent.any(axis=1)]
         if not len(places):
             return self._none(failures)

@@ -12,16 +12,21 @@ _SMALL_SAMPLE = 100
 
 def rcs_basis(x: Floats, knots: Floats) -> list[Floats]:
     """x, then one column per knot but the last two. All are linear beyond the outer knots."""
-    scale = (knots[-1] - knots[0]) ** (2 / 3)  # keeps every column in the units of x
     cubes = []
     for knot in knots:
-        past = np.maximum((x - knot) / scale, 0.0)
+        past = np.maximum(x - knot, 0.0)
         cubes.append(past * past * past)
-    last_gap = knots[-1] - knots[-2]
     return [x] + [
-        cube + ((knots[-2] - knot) * cubes[-1] - (knots[-1] - knot) * cubes[-2]) / last_gap
-        for knot, cube in zip(knots[:-2], cubes, strict=False)
+        weights[j] * cubes[j] + (weights[-2] * cubes[-2] + weights[-1] * cubes[-1])
+        for j, weights in enumerate(rcs_cubes(knots))
     ]
+
+
+def rcs_cubes(knots: Floats) -> Floats:
+    """The weight of each knot's truncated cube in each nonlinear column."""
+    free, last_gap = knots[:-2], knots[-1] - knots[-2]
+    tails = np.column_stack([free - knots[-1], knots[-2] - free]) / last_gap
+    return np.hstack([np.eye(len(free)), tails]) / (knots[-1] - knots[0]) ** 2  # in the units of x
 
 
 def rcs_knots(x: Floats, count: int) -> Floats:

@@ -12,14 +12,19 @@ import numpy as np
 from rmscal.errors import RmscalError
 from rmscal.measures.sample import Role, Sample
 from rmscal.models.base import Model, Refits, Training, apparent_sample, training_sample
+from rmscal.models.procedure import Procedure
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.rrandom import RRandom
 from rmscal.resampling.failures import Failures
 from rmscal.resampling.plans import Plan, Splits, batch_sizes
-from rmscal.resampling.workers import in_threads, progress_bar, worker_count
+from rmscal.resampling.progress import progress_bar
+from rmscal.resampling.workers import Workers
 
 Measure = Callable[[Sample, Role], Floats]
 """Scores a sample: one row of indexes per set."""
+
+Watcher = Callable[[Floats, Floats], None]
+"""Is shown, in order, each batch of refits' predictions and test counts, as (refits, rows)."""
 
 _MEASURED_CELLS = 1 << 15
 _MOST_DRAWS_AT_ONCE = 1 << 23
@@ -49,6 +54,7 @@ class Run:
         replicates: One per measure.
         share: Each resample's weight in the mean of the test values, if they differ.
         kept: After step-down, (usable resamples, terms).
+        recall: For a procedure; see `Refits`.
     """
 
     replicates: list[Replicates]
@@ -56,6 +62,7 @@ class Run:
     failures: Failures
     share: Floats | None
     kept: Bools | None
+    recall: Floats | None
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,7 @@ class _Batch:
     refits: Refits
     share: Floats | None
     scores: list[tuple[Floats, Floats]]
+    shown: list[tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,7 @@ class _Job:
     model: Model
     plan: Plan
     measures: Sequence[Measure]
+    watched: bool
 
     def __call__(self, task: tuple[Ints, Ints]) -> _Batch:
         drawn, seeds = task
@@ -81,7 +90,12 @@ class _Job:
         with np.errstate(all="ignore"):  # an index that does not exist is NaN, and is counted
             refits = self.model.refit(Training(splits.train, y, seeds, splits.outcome is not None))
             scores = self._score(splits, y, refits)
-        return _Batch(len(drawn), replace(refits, predictions=np.empty(0)), splits.share, scores)
+        shown = []
+        if self.watched and len(refits.predictions):
+            tested = np.broadcast_to(splits.test, splits.train.shape)
+            shown.append((refits.predictions, np.delete(tested, list(refits.failures), axis=0)))
+        refits = replace(refits, predictions=np.empty(0))
+        return _Batch(len(drawn), refits, splits.share, scores, shown)
 
     def _score(self, splits: Splits, y: Floats, refits: Refits) -> list[tuple[Floats, Floats]]:
         model, parts = self.model, []
@@ -126,24 +140,27 @@ def run(
     stream: RRandom,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    watcher: Watcher | None = None,
 ) -> Run:
     """Refit on every resample of the plan, and score each refit by every measure."""
     with np.errstate(all="ignore"):
         apparent = [measure(original, "apparent")[0] for measure in measures]
-    workers = worker_count(n_jobs)
+    workers = Workers.of(n_jobs, users_code=isinstance(model, Procedure))
     most = min(model.batch_size, max(_MOST_DRAWS_AT_ONCE // plan.units.n, 1))
     if plan.size * len(model.rows.y) >= _WORTH_A_THREAD:  # an equal number of batches each
-        most = -(-plan.size // (workers * -(-plan.size // (most * workers))))
+        most = -(-plan.size // (workers.count * -(-plan.size // (most * workers.count))))
     sizes = batch_sizes(plan.size, most)
     seeds = np.split(_learner_seeds(stream, plan.size), np.cumsum(sizes)[:-1])
     plan = plan.prepare(stream, most)
     tasks = zip(plan.draw(stream, sizes), seeds, strict=True)
-    batches = []
+    job, batches = _Job(model, plan, measures, watcher is not None), []
     with (
         progress_bar(plan.size, progress) as advance,
-        closing(in_threads(_Job(model, plan, measures), tasks, min(workers, len(sizes)))) as done,
+        closing(workers.map(job, tasks, len(sizes))) as done,
     ):
         for batch in done:
+            if watcher and batch.shown:
+                watcher(*batch.shown.pop())
             batches.append(batch)
             advance(batch.size)
     return _gather(batches, apparent)
@@ -174,10 +191,12 @@ def _gather(batches: list[_Batch], apparent: list[Floats]) -> Run:
         replicates.append(Replicates(values, filled[0], filled[1]))
     shares = [batch.share for batch in batches if batch.share is not None]
     kept = [batch.refits.kept for batch in scored if batch.refits.kept is not None]
+    recall = [batch.refits.recall for batch in batches if batch.refits.recall is not None]
     return Run(
         replicates,
         usable,
         failures,
         np.concatenate(shares) if shares else None,
         np.concatenate(kept) if kept else None,
+        np.concatenate(recall) if recall else None,
     )

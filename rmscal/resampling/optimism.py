@@ -48,6 +48,7 @@ class Correction:
 
     Attributes:
         pull: If set, optimism is this share of apparent less test, in place of training less test.
+            At 1, the corrected value is the mean test value, and needs no other.
         share: Each resample's weight in the mean of the test values.
         renormalise: Whether the shares of missing values go to the others; rms counts them as 0.
         conf_int: The level of the limits, if there are to be any.
@@ -61,15 +62,17 @@ class Correction:
 
     def __call__(self, replicates: Replicates) -> Corrected:
         apparent, training, test = replicates.apparent, replicates.training, replicates.test
-        present = np.isfinite(training) & np.isfinite(test)
+        apparent = np.where(np.isfinite(apparent), apparent, np.nan)
+        trained = np.isfinite(training) & np.isfinite(test)
+        present = np.isfinite(test) if self.pull == 1 else trained
         n = present.sum(axis=0)
-        training, test = np.where(present, training, 0.0), np.where(present, test, 0.0)
+        training, test = np.where(trained, training, 0.0), np.where(present, test, 0.0)
         with np.errstate(all="ignore"):
             equal = present / n
             share = equal if self.share is None else present * self.share[:, None]
             if self.renormalise:
                 share = share / share.sum(axis=0)
-            mean_training = (equal * training).sum(axis=0)
+            mean_training = training.sum(axis=0) / trained.sum(axis=0)
             mean_test = np.where(n > 0, (share * test).sum(axis=0), np.nan)
             if self.pull is None:
                 optimism = mean_training - mean_test
@@ -78,7 +81,7 @@ class Correction:
                 optimism = self.pull * (apparent - mean_test)
                 deviation = self.pull * (test - mean_test)
             error = np.sqrt(((share * deviation) ** 2).sum(axis=0) * n / (n - 1))
-            corrected = apparent - optimism
+            corrected = mean_test if self.pull == 1 else apparent - optimism
             below, above = self._reach(training - _TEST_WEIGHT * test, present)
         limits = corrected - below, corrected + above
         return Corrected(apparent, mean_training, mean_test, optimism, corrected, *limits, n, error)

@@ -74,30 +74,43 @@ class Assessment(Printable):
         )
 
     def printout(self) -> list[Part]:
-        *groups, (_, overall) = self._tables().items()
-        level = percent(self.calibration.conf_int)
-        parts: list[Part] = [Heading(f"External validation, with {level} intervals")]
-        parts += [Table.of(overall.rename_axis(None)), Note(self.verdict)]
-        if groups:
-            rows = [
-                [name, *(f"{n:,}" for n in self.counts.loc[name])]
-                + [with_limits(table.loc[measure]) for measure in _AT_A_GLANCE]
-                for name, table in groups
-            ]
-            parts += [Table([self.calibration.by or "", "n", "events", *_AT_A_GLANCE], rows)]
-            parts += [
-                Note(f"{self.calibration.title(name)}: {said}")
-                for name, table in groups
-                if (said := verdict(table))
-            ]
-        return [*parts, *map(Note, self.notes)]
+        return [*self.overall_printout(), *self.groups_printout(), *map(Note, self.notes)]
 
-    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
+    def overall_printout(self) -> list[Part]:
+        title = f"Performance, with {percent(self.calibration.conf_int)} intervals"
+        table = Table.of(self._tables()[OVERALL].rename_axis(None))
+        return [Heading(title), table, Note(self.verdict)]
+
+    def groups_printout(self) -> list[Part]:
+        """A row per group, and what its intervals show."""
+        *groups, _ = self._tables().items()
+        rows = [
+            [name, *(f"{n:,}" for n in self.counts.loc[name])]
+            + [with_limits(table.loc[measure]) for measure in _AT_A_GLANCE]
+            for name, table in groups
+        ]
+        said = {self.calibration.title(name): verdict(table) for name, table in groups}
+        notes = [Note(f"{name}: {sentence}") for name, sentence in said.items() if sentence]
+        return (
+            [Table([self.calibration.by or "", "n", "events", *_AT_A_GLANCE], rows), *notes]
+            if rows
+            else []
+        )
+
+    def plot(
+        self, ax: Axes | None = None, *, label: str | None = None, group: str | None = None
+    ) -> Axes:
         """The calibration curve with the main figures.
 
-        With `by`, a panel per group, whose first Axes is returned; given `ax`, all on that one.
+        With `by`, a panel per group, whose first Axes is returned; given `ax`, all on that one;
+        given `group`, that group alone.
         """
         tables = self._tables()
+        if group is not None and len(tables) > 1:
+            name = choice("group", str(group), list(tables))
+            ax = self.calibration.only(name).plot(ax, label=label)
+            calibration_plot.caption(ax, self._caption(name))
+            return ax
         if len(tables) == 1:
             alone = label is None and (ax is None or not axes.series_drawn(ax))
             ax = self.calibration.plot(ax, label=label)
@@ -108,8 +121,7 @@ class Assessment(Printable):
             return self.calibration.plot(ax, label=label)
         squares = calibration_plot.panel(len(tables))
         for name, square in zip(tables, squares, strict=True):
-            self.calibration.only(name).plot(square)
-            calibration_plot.caption(square, self._caption(name))
+            self.plot(square, group=name)
         calibration_plot.share_scale(squares)
         return squares[0]
 
@@ -163,6 +175,17 @@ def assess(
     smoother = smoother and choice("smoother", smoother, SMOOTHS)
     simulations = whole_number("B", B, 20, MAX_SIMULATIONS)
     seen = observe(p, y, event, weights=weights, cluster=cluster, by=by)
+    return assessment(seen, seed, cuts, smoother, level, simulations)
+
+
+def assessment(
+    seen: Observations,
+    seed: int | RRandom | None,
+    cuts: Sequence[float] = (),
+    smoother: str | None = None,
+    level: float = 0.95,
+    simulations: int = 1000,
+) -> Assessment:
     origin, stream = Seed.open(seed)
     groups = {**dict(seen.groups() if seen.by else ()), OVERALL: seen}
     tables, curves, smoothers = {}, {}, {}
@@ -197,8 +220,10 @@ def verdict(table: pd.DataFrame) -> str:
     return f"The predicted risks are {', and '.join(found)}." if found else ""
 
 
-def with_limits(interval: pd.Series) -> str:
-    estimate, lower, upper = map(fixed(3 if abs(interval.iloc[0]) < 0.1 else 2), interval)
+def with_limits(interval: pd.Series, decimals: int = 0) -> str:
+    estimate, lower, upper = map(
+        fixed(decimals or (3 if abs(interval.iloc[0]) < 0.1 else 2)), interval
+    )
     return estimate if lower == "NA" else f"{estimate} ({lower} to {upper})"
 
 

@@ -23,8 +23,8 @@ from rmscal.numerics.arrays import Floats
 from rmscal.numerics.loess import Loess
 from rmscal.numerics.ranks import order_statistics
 from rmscal.numerics.rrandom import RRandom
-from rmscal.numerics.threads import single_threaded_blas
 from rmscal.resampling.engine import original_sample
+from rmscal.resampling.held_out import HeldOut
 from rmscal.workflows.resampled import AS_RMS, Options, Resampled, ResampledResult, Study
 
 if TYPE_CHECKING:
@@ -149,10 +149,10 @@ def calibrate(
         0.9 Quantile of absolute error=0.053
     """
     options = Options.among(locals())
-    with single_threaded_blas():
-        study = Study.of(fit, options, "calibrate")
+    with Study.open(fit, options, "calibrate") as study:
         measure = calibration_gap(study, predy, smoother)
-        return calibration(study, measure, *study.run([measure]))
+        held_out = HeldOut() if study.tests_alone else None
+        return calibration(study, measure, study.run([measure], held_out)[0], held_out)
 
 
 def calibration_gap(
@@ -174,7 +174,10 @@ def calibration_gap(
     return CalibrationGap(grid, smoother, weighted)
 
 
-def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> Calibration:
+def calibration(
+    study: Study, measure: CalibrationGap, resampled: Resampled, held_out: HeldOut | None = None
+) -> Calibration:
+    """The errors are those of the predictions `held_out`, if given: a forest's own are too bold."""
     grid, corrected = measure.grid, resampled.corrected
     curve = grid + corrected.corrected
     if np.isnan(curve).all():
@@ -191,6 +194,10 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
         else:
             note = f"The errors are those of the selected model's predictions. {AS_RMS}"
             resampled = replace(resampled, corrections=(*resampled.corrections, note))
+    counts = _counts(study, subjects)
+    if held_out:
+        subjects = held_out.sample(study.model)
+        counts = subjects.weight[0]
     rising, predicted = np.argsort(grid), subjects.predicted[0]
     gap = interpolate(predicted, grid[rising], curve[rising]) - predicted
     errors = absolute_errors(gap, subjects.weight[0])
@@ -198,7 +205,7 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
         table,
         resampled,
         study.model.rows.n_subjects,
-        int(_counts(study, subjects)[np.isnan(gap)].sum()),
+        round(counts[np.isnan(gap)].sum()),
         errors.mean,
         errors.mean_square,
         errors.q90,

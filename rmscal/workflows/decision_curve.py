@@ -108,8 +108,7 @@ def decision_curve(
             raise RmscalError("With a fit, weights= and event= belong in the call that fits it.")
         if pd.api.types.is_list_like(p):
             raise RmscalError("decision_curve takes predictions and outcomes, or else a fit.")
-        with single_threaded_blas():
-            study = Study.of(p, options, "decision_curve")
+        with Study.open(p, options, "decision_curve") as study:
             study.require_event("decision_curve")
             return corrected_decision_curve(study, measure, *study.run([measure]))
     if given := [name for name in options.changed() if name not in ("cluster", "conf_int")]:

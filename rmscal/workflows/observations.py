@@ -12,9 +12,10 @@ import pandas as pd
 
 from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError, listing, warn
-from rmscal.formula.frames import aligned, check_row_count, to_numbers, to_weights
+from rmscal.formula.doubts import check_spelling
+from rmscal.formula.frames import aligned, check_row_count, column_name, to_numbers, to_weights
 from rmscal.formula.outcome import code_levels
-from rmscal.formula.vectors import Vector, doubt_about, to_series, to_vector
+from rmscal.formula.vectors import Vector, to_series, to_vector
 from rmscal.measures.sample import Ranking, Sample
 from rmscal.measures.uncertainty import Survey
 from rmscal.numerics.arrays import Bools, Floats
@@ -126,6 +127,8 @@ def observe(
         for name in ("cluster", by_argument)
         if name in series
     }
+    for name, vector in {"y": outcome, **labels}.items():
+        check_spelling(vector, name)
     weight = to_weights(series["weights"], "weights") if "weights" in series else None
     absent = {"p missing": np.isnan(risk), "y missing": outcome.missing}
     absent |= {f"{name} missing": vector.missing for name, vector in labels.items()}
@@ -135,7 +138,7 @@ def observe(
     _check_outcome(risk, outcome)
     if not scores:
         check_risks(risk)
-    name = "y" if series["y"].name in (None, "") else str(series["y"].name)
+    name = column_name(y) or "y"
     coded, events = code_levels(name, outcome, event)
     stated = coded.levels == ("0", "1") and any(sign in name for sign in "<=>")  # as in fit.y
     return Observations(
@@ -150,7 +153,7 @@ def observe(
         if by_argument in labels
         else None,
         dropped,
-        str(getattr(by, "name", None) or "") or None,
+        column_name(by),
     )
 
 
@@ -193,13 +196,13 @@ def check_risks(risk: Floats, argument: str = "p") -> None:
         )
 
 
-def to_thresholds(thresholds: Any, most: int) -> Floats:
-    """Distinct risks in rising order."""
-    listed = [] if thresholds is None else [thresholds] if np.isscalar(thresholds) else thresholds
-    values = np.unique(to_numbers(to_series(listed, "thresholds"), "thresholds"))
+def to_thresholds(given: Any, most: int, argument: str = "thresholds") -> Floats:
+    """Distinct probabilities in rising order."""
+    listed = [] if given is None else [given] if np.isscalar(given) else given
+    values = np.unique(to_numbers(to_series(listed, argument), argument))
     if not ((values >= 0) & (values < 1)).all() or len(values) > most:
         raise RmscalError(
-            f"thresholds must be at most {most:,} risks from 0 to below 1, such as [0.1, 0.2], not "
+            f"{argument} must be at most {most:,} values from 0 to below 1, such as [0.1, 0.2], not "
             f"{listing(values)}."
         )
     return values
@@ -216,8 +219,6 @@ def _check_outcome(risk: Floats, outcome: Vector) -> None:
 
 
 def _groups(labels: Vector, argument: str) -> Vector:
-    if labels.kind == "text" and "spacing" in (doubt := doubt_about(labels, argument) or ""):
-        raise RmscalError(f"{doubt}.")
     if (distinct := len(pd.unique(labels.values))) > MAX_GROUPS:
         raise RmscalError(f"{argument} has {distinct:,} levels; the limit is {MAX_GROUPS}.")
     groups = labels.as_factor()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -79,7 +78,7 @@ class Verified:
         outcome, missing = to_numbers(to_series(series, "y"), "y"), checked.missing
         if missing.shape not in ((), outcome.shape):
             raise RmscalError(
-                f"There are {len(outcome):,} outcomes, but forecasts of shape {missing.shape}."
+                f"y has {len(outcome):,} values, but the forecast's shape is {missing.shape}."
             )
         absent = {
             "y missing": np.isnan(outcome),
@@ -98,6 +97,7 @@ class Verified:
 
     @cached_property
     def ranks(self) -> tuple[Floats, Floats]:
+        assert isinstance(self.forecast, Distributions)
         low, high = self.forecast.ranks(self.y)
         return low[self.used], high[self.used]
 
@@ -130,22 +130,16 @@ def quantile_calibration(
         >>> quantile_calibration(table, [0, 2, 2, 5]).curve["observed"].tolist()
         [0.25, 0.75]
     """
-    level, seen = confidence_level(conf_int), Verified.of(forecast, y, data)
-    return judge(seen.levels, seen.y[seen.used], seen.quantile, seen.reached, level, seen)
+    return judge(Verified.of(forecast, y, data), confidence_level(conf_int))
 
 
-def judge(
-    levels: Floats,
-    y: Floats,
-    quantile: Callable[[float], Floats],
-    reached: Callable[..., Floats],
-    conf_int: float,
-    seen: Verified,
-) -> QuantileCalibration:
+def judge(seen: Verified, conf_int: float, like: Verified | None = None) -> QuantileCalibration:
+    """At the levels that suit the forecast, or those of `like`."""
+    levels, y, reached = (like or seen).levels, seen.y[seen.used], seen.reached
     survey = Survey(np.ones(len(y)))
     shares = [(level, *survey.proportion(reached(level), conf_int)) for level in levels]
     central: Any = _COVERAGES
-    if isinstance(seen.forecast, QuantileTable):
+    if isinstance((like or seen).forecast, QuantileTable):
         central = [1 - 2 * a for a in levels[::-1] if a < 0.5 and np.isclose(levels, 1 - a).any()]
     rows: dict[str, Interval] = {}
     for share in central:
@@ -154,7 +148,7 @@ def judge(
         rows[f"Coverage of the {percent(share)} interval"] = survey.proportion(inside, conf_int)
     loss = np.zeros(len(y))
     for level in levels:
-        above = y - quantile(level)
+        above = y - seen.quantile(level)
         loss += above * (level - (above < 0)) / len(levels)
     rows["Pinball loss"] = survey.mean(loss, conf_int).within(0)
     curve = pd.DataFrame(shares, columns=["predicted", "observed", "lower", "upper"])

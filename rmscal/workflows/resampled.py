@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,16 +14,19 @@ import pandas as pd
 from rmscal.display.numbers import plural
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError, choice, confidence_level, flag, warn, whole_number
+from rmscal.formula.doubts import check_spelling
 from rmscal.formula.vectors import to_vector
 from rmscal.measures.sample import Sample
 from rmscal.models.adapt import as_regression
 from rmscal.models.base import Model, Refits
+from rmscal.models.procedure import Procedure
 from rmscal.models.refitting import RegressionModel
 from rmscal.models.stepdown import StepDown
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.rrandom import RRandom
+from rmscal.numerics.threads import single_threaded_blas
 from rmscal.resampling import engine, plans
-from rmscal.resampling.engine import Measure, Replicates
+from rmscal.resampling.engine import Measure, Replicates, Watcher
 from rmscal.resampling.failures import Failures
 from rmscal.resampling.optimism import Corrected, Correction
 from rmscal.workflows.seeds import Seed
@@ -30,6 +34,8 @@ from rmscal.workflows.seeds import Seed
 MAX_RESAMPLES = 100_000
 AS_RMS = "as_rms=True gives R's figures."
 _OUT_OF_BAG_PULL = 0.632
+_MOST_FOLDS_UNASKED = 20
+_MEMORISING = 0.65  # error in the rows seen, over that in the others
 _STEP_DOWN = ("rule", "type", "sls", "aics", "force")
 
 
@@ -130,13 +136,21 @@ class Study:
     conf_int: float | None
 
     @classmethod
-    def of(cls, fit: Any, options: Options, verb: str) -> Study:
+    @contextmanager
+    def open(cls, fit: Any, options: Options, verb: str) -> Iterator[Study]:
+        """While it is open, BLAS keeps to one thread, unless the fitting is the user's own."""
+        with nullcontext() if isinstance(fit, Procedure) else single_threaded_blas():
+            yield cls._of(fit, options, verb)
+
+    @classmethod
+    def _of(cls, fit: Any, options: Options, verb: str) -> Study:
         flag("as_rms", options.as_rms)
         if options.progress is not None:
             flag("progress", options.progress)
         model = _model(fit, options, verb)
+        usual = "crossvalidation" if isinstance(model, Procedure) else "boot"
         method = (
-            "boot" if options.method is None else choice("method", options.method, plans.METHODS)
+            usual if options.method is None else choice("method", options.method, plans.METHODS)
         )
         if method == "randomization":
             model = model.one_row_per_subject()
@@ -161,12 +175,30 @@ class Study:
         if not self.model.outcome.levels:
             raise RmscalError(f"{verb} needs a model of risk, and this one predicts a mean.")
 
-    def run(self, measures: Sequence[Measure]) -> list[Resampled]:
+    @property
+    def tests_alone(self) -> bool:
+        """A cross-validated procedure is judged by its test folds: its training scores may be perfect."""
+        return isinstance(self.model, Procedure) and self.method == "crossvalidation"
+
+    def levels(self, option: str) -> Ints | None:
+        """Each record's `group` or `cluster`, numbered from 0."""
+        return _levels(self.model, option, getattr(self.options, option))
+
+    def resample(
+        self, measures: Sequence[Measure], watcher: Watcher | None = None
+    ) -> tuple[Account, engine.Run]:
         """One pass over the resamples, for any number of measures."""
         options, original = self.options, self.original
         seed, stream = Seed.open(options.seed)
         run = engine.run(
-            self.model, original, self.plan, measures, stream, options.n_jobs, options.progress
+            self.model,
+            original,
+            self.plan,
+            measures,
+            stream,
+            options.n_jobs,
+            options.progress,
+            watcher,
         )
         if run.failures:
             warn(run.failures.notes()[0])
@@ -183,7 +215,16 @@ class Study:
             selection,
             tuple(self._notes()),
         )
-        pull = _OUT_OF_BAG_PULL if self.method == ".632" else None
+        return account, run
+
+    def run(
+        self, measures: Sequence[Measure], watcher: Watcher | None = None, corrects: bool = True
+    ) -> list[Resampled]:
+        """Resample, and correct each measure. `corrects` says whether the user is shown that."""
+        (account, run), options = self.resample(measures, watcher), self.options
+        if corrects and run.recall is not None:
+            account = replace(account, notes=(*account.notes, *self._procedure_notes(run.recall)))
+        pull = 1 if self.tests_alone else _OUT_OF_BAG_PULL if self.method == ".632" else None
         correct = Correction(run.usable, pull, run.share, not options.as_rms, self.conf_int)
         results = []
         for replicates in run.replicates:
@@ -209,12 +250,38 @@ class Study:
             + f" in {len(plan.units.strata):,} strata" * (len(plan.units.strata) > 1)
         )
 
+    def _procedure_notes(self, recall: Floats) -> list[str]:
+        notes, (seen, unseen, certain) = [], pd.DataFrame(recall).mean()
+        if self.tests_alone:
+            why = ", since the bootstrap flatters a learner that memorises its rows"
+            why *= self.options.method is None
+            notes.append(
+                f"The whole procedure is judged by {self._description()}{why}. "
+                "The corrected values are the means over the test folds."
+            )
+        elif seen < _MEMORISING * unseen and unseen - seen > 0.1 * self.model.rows.y.var():
+            notes.append(
+                f"This learner memorises its rows: its squared error is {seen:.3g} in those it saw and "
+                f"{unseen:.3g} in the others, so the bootstrap flatters it. Use cross-validation."
+            )
+            warn(notes[-1])
+        if certain:
+            notes.append(
+                f"A refit gives {certain:,.1f} rows a risk of exactly 0 or 1, on average. They are "
+                "left out of what is fitted on the logit scale, and of nothing else."
+            )
+        return notes
+
     def _notes(self) -> list[str]:
         notes, used = self.model.rows.weight_notes(), self.model.origin.used
         if not used.all():
             notes.append(f"The fit left out {(~used).sum():,} of {plural(len(used), 'row')}.")
         plan = self.plan
-        if isinstance(plan, plans.CrossValidation) and plan.differs_from_rms and not plan.as_rms:
+        if (
+            isinstance(plan, plans.CrossValidation)
+            and plan.differs_from_rms
+            and not (plan.as_rms or self.tests_alone)
+        ):
             notes.append(f"Each row is tested once, which R's folds miss at this size. {AS_RMS}")
         return notes
 
@@ -290,6 +357,12 @@ def _model(fit: Any, options: Options, verb: str) -> Model:
     changed = [name for name in options.changed() if name in _STEP_DOWN]
     if not flag("bw", options.bw) and changed:
         raise RmscalError(f"{changed[0]}= is an option of step-down, which needs bw=True.")
+    if isinstance(fit, Procedure):
+        for name in {"bw", "kint"}.intersection(options.changed()):
+            raise RmscalError(
+                f"{name}= does not apply to a procedure, which makes its own choices."
+            )
+        return fit
     regression = as_regression(fit, verb)
     k = regression.n_intercepts
     kint = (k + 1) // 2 if options.kint is None else whole_number("kint", options.kint, 1, k)
@@ -307,8 +380,14 @@ def _plan(model: Model, method: str, options: Options) -> plans.Plan:
         else whole_number("B", options.B, 1, MAX_RESAMPLES)
     )
     if folded:
-        repeats = 1 if options.repeats is None else options.repeats
+        usual = 5 if isinstance(model, Procedure) else 1
+        repeats = usual if options.repeats is None else options.repeats
         repeats = whole_number("repeats", repeats, 1, MAX_RESAMPLES // size)
+        if isinstance(model, Procedure) and options.method is None and size > _MOST_FOLDS_UNASKED:
+            raise RmscalError(
+                f"A procedure is cross-validated, so B={size:,} would mean that many folds. Say "
+                'method="boot" or method="crossvalidation".'
+            )
         return plans.CrossValidation(units, size, repeats, options.as_rms)
     if options.repeats is not None:
         raise RmscalError('repeats= is an option of method="crossvalidation".')
@@ -327,6 +406,7 @@ def _levels(model: Model, argument: str, values: Any) -> Ints | None:
         return None
     series = model.origin.per_record(argument, values)
     vector = to_vector(series, argument, dates_as_levels=True)
+    check_spelling(vector, argument)
     if vector.missing.any():
         raise RmscalError(
             f"{argument} is missing for {plural(int(vector.missing.sum()), 'row')} that the fit used."

@@ -14,7 +14,6 @@ from rmscal.display.printout import Note, Part, Table
 from rmscal.measures.validation_indexes import LINEAR, LOGISTIC, LinearIndexes, LogisticIndexes
 from rmscal.models.refitting import RegressionModel
 from rmscal.numerics.rrandom import RRandom
-from rmscal.numerics.threads import single_threaded_blas
 from rmscal.workflows.resampled import AS_RMS, Options, Resampled, ResampledResult, Study
 
 if TYPE_CHECKING:
@@ -95,8 +94,7 @@ def validate(
         progress: Show a bar. By default long runs do, in a terminal or a notebook.
     """
     options = Options.among(locals())
-    with single_threaded_blas():
-        study = Study.of(fit, options, "validate")
+    with Study.open(fit, options, "validate") as study:
         return validation(study, *study.run([indexes(study)]))
 
 

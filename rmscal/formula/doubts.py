@@ -1,0 +1,63 @@
+"""Text that would be taken for categories, and may not be."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from rmscal.errors import RmscalError, brief, listing
+from rmscal.formula.vectors import Vector
+
+_MANY = 10  # distinct values
+_MEASUREMENT = re.compile(r"(?!\d+ ?- ?\d+\D*$)[-+$€£]? ?\d[\d\s.,/:'-]*[%$€£\w/]{0,6}")
+_FORMATTED = re.compile(r"[-+]?\d+([.,]\d+)+")
+
+
+def respelling(factor: Vector, name: str) -> str | None:
+    """Two levels that look like one."""
+    spellings: dict[str, str] = {}
+    for level in factor.levels:
+        first = spellings.setdefault(" ".join(level.casefold().split()), level)
+        if first != level:
+            return (
+                f"{name} has both {brief(first)} and {brief(level)}, which differ only in case or "
+                "spacing. Spell them alike"
+            )
+    return None
+
+
+def check_spelling(labels: Vector, argument: str) -> None:
+    if labels.kind == "text" and (doubt := respelling(labels, argument)):
+        raise RmscalError(f"{doubt}, or pass a Categorical if they are separate levels.")
+
+
+def doubt_about(text: Vector, name: str) -> str | None:
+    """Why a column of text may not be the categories that it would be taken for."""
+    if text.kind != "text":
+        return None
+    if doubt := respelling(text, f"Column {name!r}"):
+        return doubt
+    numeric = ~np.isnan(text.level_numbers())
+    words = [level for level, is_number in zip(text.levels, numeric, strict=True) if not is_number]
+    if not words:
+        many = len(text.levels) > _MANY
+        return (
+            f"Column {name!r} holds numbers as text, such as {text.levels[0]!r}. Convert them"
+            if many
+            else None
+        )
+    counts = np.bincount(text.codes + 1, minlength=len(text.levels) + 1)[1:]
+    if numeric.mean() >= 0.5 or counts[numeric].sum() > counts.sum() / 2:
+        return (
+            f"Column {name!r} holds numbers, but also {listing(words, 3)}. Replace that by a number "
+            "or leave it empty"
+        )
+    pattern = _MEASUREMENT if len(text.levels) > _MANY else _FORMATTED
+    formatted = [word for word in words[:1000] if pattern.fullmatch(word)]
+    if 2 * len(formatted) > len(words[:1000]):
+        return (
+            f"Column {name!r} holds text such as {brief(formatted[0])}, which could be a number or a "
+            "date but cannot be read safely as one. Write plain numbers, or dates as 2024-01-31"
+        )
+    return None

@@ -1,0 +1,139 @@
+"""A model written out in full, as R code and as LaTeX."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from rmscal.display.numbers import significant
+from rmscal.formula.predictors import Predictor
+from rmscal.formula.syntax import Node, quote_text
+from rmscal.models.estimates import Estimates
+from rmscal.numerics.splines import rcs_cubes
+
+_Atom = tuple[str, str]  # as code, and as LaTeX
+_SPECIAL = {
+    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ",
+}  # fmt: skip
+
+
+@dataclass(frozen=True, repr=False)
+class Equation:
+    """What `.equation()` returns.
+
+    Attributes:
+        text: R code that computes `lp`, and from it each probability, from the data's columns.
+        latex: The same, as an `aligned` environment.
+    """
+
+    text: str
+    latex: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex}$$"
+
+
+def equation(estimates: Estimates, digits: int) -> Equation:
+    outcome, k = estimates.outcome, estimates.n_intercepts
+    parts = _expand(estimates)
+    code, maths = [], []
+    for atoms, coefficient in parts.items():
+        sign, size = "-" if coefficient < 0 else "+", significant(abs(coefficient), digits)
+        code.append(f"{sign} {' * '.join([size, *(atom[0] for atom in atoms)])}")
+        maths.append(rf"{sign} " + r"\,".join([_latex_number(size), *(atom[1] for atom in atoms)]))
+    for node in estimates.design.offsets:
+        code.append(f"+ {_atom(node)[0]}")
+        maths.append(f"+ {_atom(node)[1]}")
+    code, maths = code or ["0"], maths or ["0"]
+    text = "lp <- (\n  " + "\n  ".join(code).removeprefix("+ ") + "\n)"
+    lines = [r"\mathrm{lp} ={}& " + (r" \\" + "\n& ").join(maths).removeprefix("+ ")]
+    if not outcome.levels:
+        lines.insert(0, rf"\mathrm{{E}}({_words(outcome.name)}) ={{}}& \mathrm{{lp}}")
+        text += f"  # the expected {' '.join(outcome.name.split())}"
+    for kint in range(1, len(outcome.levels)):
+        shift = f"{significant(estimates.coefficients[kint - 1], digits)} + " * (k > 1)
+        text += f"\nrisk{kint if k > 1 else ''} <- plogis({shift}lp)"
+        text += f"  # of {' '.join(outcome.event(kint).split())}"
+        exponent = rf"-({_latex_number(shift)}\mathrm{{lp}})" if k > 1 else r"-\mathrm{lp}"
+        lines.insert(
+            kint - 1,
+            rf"\Pr({_words(outcome.event(kint))}) ={{}}& \frac{{1}}{{1 + \exp({exponent})}}",
+        )
+    return Equation(text, "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}")
+
+
+def _expand(estimates: Estimates) -> dict[tuple[_Atom, ...], float]:
+    """The coefficient of each product of simple pieces, with splines as their truncated cubes."""
+    design, k = estimates.design, estimates.n_intercepts
+    columns = [_columns(predictor) for predictor in design.predictors]
+    parts: dict[tuple[_Atom, ...], float] = defaultdict(float)
+    if k == 1:
+        parts[()] = estimates.coefficients[0]
+    chosen = ((term.members, picks) for term in design.terms for picks in term.columns)
+    for (members, picks), coefficient in zip(chosen, estimates.coefficients[k:], strict=True):
+        sums = [columns[member][pick].items() for member, pick in zip(members, picks, strict=True)]
+        for factors in product(*sums):
+            atoms, weights = zip(*factors, strict=True)
+            parts[atoms] += coefficient * math.prod(weights)
+    return parts
+
+
+def _columns(predictor: Predictor) -> list[dict[_Atom, float]]:
+    """Each of a predictor's columns as a weighted sum of pieces."""
+    x = code, maths = _atom(predictor.expression)
+    if predictor.levels:
+        dummies = [
+            (f"({code} == {quote_text(level)})", f"[{maths} = {_words(level)}]")
+            for level in predictor.levels
+        ]
+        if predictor.coding == "catg":
+            return [{dummy: 1.0} for dummy in dummies]
+        score = {
+            dummy: value for dummy, value in zip(dummies, predictor.numbers, strict=True) if value
+        }
+        return [score, *({dummy: 1.0} for dummy in dummies[2:])]
+    if predictor.coding == "pol":
+        return [
+            {x: 1.0},
+            *({(f"{code}^{n:g}", f"{maths}^{{{n:g}}}"): 1.0} for n in predictor.numbers[1:]),
+        ]
+    shifts = [
+        f" {'+' if knot < 0 else '-'} {significant(abs(knot), 12)}" for knot in predictor.numbers
+    ]
+    past = [(f"pmax({code}{shift}, 0)", f"({maths}{_latex_number(shift)})_+") for shift in shifts]
+    if predictor.coding != "rcs":
+        return [{atom: 1.0} for atom in (x, *past)]
+    cubes = [(f"{code}^3", f"{maths}^3") for code, maths in past]
+    weights = rcs_cubes(np.array(predictor.numbers))
+    return [
+        {x: 1.0},
+        *({cube: w for cube, w in zip(cubes, row, strict=True) if w} for row in weights),
+    ]
+
+
+def _atom(node: Node) -> _Atom:
+    node = node.args[0] if node.is_call("I") else node
+    if node.kind == "name":
+        return str(node), _words(node.value)
+    code = str(node) if node.kind == "call" else f"({node})"
+    return code, _words(code)
+
+
+def _words(text: str) -> str:
+    escaped = re.sub(
+        r"[\\^~<>|\n{}$&#_%]", lambda mark: _SPECIAL.get(mark[0], "\\" + mark[0]), text
+    )
+    return rf"\text{{{escaped}}}"
+
+
+def _latex_number(text: str) -> str:
+    return re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text)

@@ -1,0 +1,83 @@
+"""A model's design, coefficients and covariance as plain values, and back."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rmscal.formula.design import Design, Term
+from rmscal.formula.outcome import Outcome
+from rmscal.formula.predictors import CODINGS, Predictor
+from rmscal.formula.syntax import parse
+from rmscal.formula.vectors import Vector
+from rmscal.models.estimates import Estimates
+from rmscal.models.storage import numbers
+
+
+def to_plain(estimates: Estimates) -> dict[str, Any]:
+    design, covariance = estimates.design, estimates.centred_covariance
+    return {
+        "outcome": {"name": estimates.outcome.name, "levels": estimates.outcome.levels},
+        "names": estimates.names,
+        "coefficients": estimates.coefficients,
+        "centre": estimates.centre,
+        "centred_covariance": covariance
+        if covariance is not None and np.isfinite(covariance).all()
+        else None,
+        "sigma": estimates.sigma,
+        "residual_df": estimates.residual_df,
+        "variables": {
+            name: {"kind": v.kind, "levels": v.levels} for name, v in design.variables.items()
+        },
+        "predictors": [
+            {
+                "name": each.name,
+                "expression": str(each.expression),
+                "coding": each.coding,
+                "numbers": each.numbers,
+                "levels": each.levels,
+            }
+            for each in design.predictors
+        ],
+        "terms": [{"members": term.members, "columns": term.columns} for term in design.terms],
+        "offsets": [str(node) for node in design.offsets],
+    }
+
+
+def from_plain(plain: dict[str, Any]) -> Estimates:
+    design = Design(
+        {
+            name: Vector(np.empty(0), v["kind"], (*v["levels"],))
+            for name, v in plain["variables"].items()
+        },
+        tuple(
+            Predictor(
+                each["name"],
+                parse(each["expression"]),
+                CODINGS[CODINGS.index(each["coding"])],
+                tuple(numbers(each["numbers"], -1).tolist()),
+                tuple(each["levels"]),
+            )
+            for each in plain["predictors"]
+        ),
+        tuple(Term((*t["members"],), tuple(map(tuple, t["columns"]))) for t in plain["terms"]),
+        tuple(map(parse, plain["offsets"])),
+    )
+    size, covariance = len(plain["names"]), plain["centred_covariance"]
+    estimates = Estimates(
+        Outcome(plain["outcome"]["name"], tuple(plain["outcome"]["levels"])),
+        design,
+        numbers(plain["coefficients"], size),
+        numbers(plain["centre"], len(design.columns)),
+        None if covariance is None else numbers(covariance, size, size),
+        None if plain["sigma"] is None else float(plain["sigma"]),
+        math.inf if plain["residual_df"] is None else float(plain["residual_df"]),
+    )
+    expressions = [*(each.expression for each in design.predictors), *design.offsets]
+    if estimates.names != plain["names"] or {n for e in expressions for n in e.names()} - {
+        *design.variables
+    }:
+        raise ValueError("its coefficients and terms do not belong together")
+    return estimates
