@@ -2,17 +2,112 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 import rmscal as rc
+from rmscal.cli import options
+
+_SETTINGS = {
+    "help_option_names": ["-h", "--help"],
+    "token_normalize_func": lambda token: token.replace("_", "-"),
+    "max_content_width": 100,
+}
+_RESAMPLES = options.resamples("Resamples, or folds.  [default: 40, or 10 folds]")
 
 
-@click.group()
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """Bad input ends in one line."""
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            message = error.format_message()
+        except rc.RmscalError as error:
+            message = str(error)
+        except MemoryError:
+            message = "There is not enough memory for this. Use fewer rows, columns or resamples."
+        click.echo(f"Error: {' '.join(message.split())}", err=True)
+        sys.exit(2)
+
+
+@click.group(cls=_Commands, context_settings=_SETTINGS)
 @click.version_option(rc.__version__, prog_name="rmscal")
 def main() -> None:
-    """Can this risk model's probabilities be trusted?"""
+    """Can this risk model's probabilities be trusted?
+
+    FILE is CSV, TSV, Excel, Stata, SAS, SPSS, Parquet, .rds or .rda.
+
+    \b
+      rmscal demo
+      rmscal report cohort.xlsx --formula "dead ~ rcs(age, 4) + sex" --seed 1
+      rmscal assess scored.csv --predicted risk --outcome dead --by site
+    """
+
+
+def _run(command: str, given: dict[str, Any]) -> None:
+    from rmscal.cli.running import run
+
+    run(command, {name: value for name, value in given.items() if value is not None})
+
+
+@main.command()
+@options.together(options.INPUT, options.PAGE, options.SUBGROUPS)
+@options.together(
+    options.resamples("Resamples, or folds.  [default: 500, or 10 folds]"), options.RESAMPLING
+)
+def report(**given: Any) -> None:
+    """Write the validation section of a paper, as one HTML file.
+
+    \b
+      rmscal report cohort.xlsx --formula "dead ~ rcs(age, 4) + sex" --seed 1 --out report.html
+      rmscal report new.csv --model model.json --by site --thresholds 0.1,0.2
+    """
+    _run("report", given)
+
+
+@main.command()
+@options.together(options.INPUT, options.OUTPUT, _RESAMPLES, options.RESAMPLING, options.PREDY)
+@options.smoother("lowess or loess; for predictions also spline, bins or isotonic.")
+def calibrate(**given: Any) -> None:
+    """The calibration curve, corrected for overfitting.
+
+    With --predicted or --model it is the plain curve of cal_curve.
+
+    \b
+      rmscal calibrate cohort.csv --formula "dead ~ age + sex" -B 400 --seed 1 --plot curve.png
+    """
+    _run("calibrate", given)
+
+
+@main.command()
+@options.together(options.INPUT, options.OUTPUT, _RESAMPLES, options.RESAMPLING)
+def validate(**given: Any) -> None:
+    """Indexes of accuracy, corrected for overfitting.
+
+    With --predicted or --model they are those of val_prob.
+
+    \b
+      rmscal validate cohort.dta --formula "dead ~ age + sex + stage" --bw -B 200 --out indexes.csv
+    """
+    _run("validate", given)
+
+
+@main.command()
+@options.together(options.INPUT, options.OUTPUT, options.SUBGROUPS)
+@options.resamples("Simulated curves behind the limits of ICI and its kin.  [default: 1000]")
+@options.smoother("loess, lowess or spline.  [default: loess]")
+def assess(**given: Any) -> None:
+    """External validation, with an interval for every figure.
+
+    \b
+      rmscal assess scored.csv --predicted risk --outcome dead --by site --plot sites.pdf
+      rmscal assess new.sav --model model.json --thresholds 0.1,0.2
+    """
+    _run("assess", given)
 
 
 @main.command()
@@ -25,16 +120,6 @@ def main() -> None:
 )
 def demo(out: Path) -> None:
     """Draw the calibration curves of a model of lecture ratings."""
-    import matplotlib
+    from rmscal.cli.demo import run
 
-    matplotlib.use("agg")
-    rng = rc.RRandom(124)
-    data = rc.datasets.insteval()
-    data = data.iloc[rng.sample(len(data), 1000)]
-    fit = rc.lrm("y > 3 ~ studage + lectage + service + dept", data)
-    curve, corrected = rc.cal_curve(fit.predict(), fit.y), rc.calibrate(fit, B=400, seed=rng)
-    click.echo(corrected)
-    out.mkdir(parents=True, exist_ok=True)
-    for name, result in (("loess-curve", curve), ("bias-corrected-curve", corrected)):
-        result.plot().figure.savefig(path := out.resolve() / f"{name}.png", dpi=200)
-        click.echo(f"Saved {path}")
+    run(out)

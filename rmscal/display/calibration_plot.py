@@ -87,6 +87,7 @@ def caption(ax: Axes, text: str) -> None:
     ax.text(
         0.98, 0.06, plain(text), transform=ax.transAxes, ha="right", va="bottom",
         fontsize="small", color="0.25", linespacing=1.4,
+        bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 2},
     )  # fmt: skip
 
 

@@ -14,12 +14,22 @@ from rmscal.errors import RmscalError
 StrPath = str | os.PathLike[str]
 
 
+def check_writable(path: StrPath, suffixes: tuple[str, ...] = ()) -> Path:
+    """Find out before the work is done, not after."""
+    target = Path(path).expanduser().resolve()
+    if suffixes and Path(path).suffix.lower() not in suffixes:
+        raise RmscalError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise RmscalError(f"Cannot write {path}: it exists, and is not a file.")
+    if not os.path.isdir(target.parent):
+        raise RmscalError(f"Cannot write {path}: there is no such folder.")
+    return target
+
+
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yields a draft to write, which then takes the place of `path`."""
-    target = Path(path).expanduser().resolve()
-    if target.exists() and not target.is_file():
-        raise RmscalError(f"Cannot write {path}: it exists, and is not a file.")
+    target = check_writable(path)
     try:
         with tempfile.TemporaryDirectory(prefix=".rmscal-", dir=target.parent) as folder:
             yield (draft := Path(folder) / target.name)
@@ -28,3 +38,8 @@ def replacing(path: StrPath) -> Iterator[Path]:
             draft.replace(target)
     except OSError as error:
         raise RmscalError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def write_text(path: StrPath, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")

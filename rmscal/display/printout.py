@@ -23,7 +23,7 @@ class Heading:
         return self.words
 
     def html(self) -> str:
-        return f"<p><strong>{escape(self.words)}</strong></p>"
+        return f'<p style="white-space:pre-wrap"><strong>{escape(self.words)}</strong></p>'
 
 
 @dataclass(frozen=True)

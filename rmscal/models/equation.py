@@ -46,7 +46,7 @@ def equation(estimates: Estimates, digits: int) -> Equation:
     outcome, k = estimates.outcome, estimates.n_intercepts
     parts = _expand(estimates)
     code, maths = [], []
-    for atoms, coefficient in parts.items():
+    for atoms, coefficient in filter(lambda part: part[1], parts.items()):
         sign, size = "-" if coefficient < 0 else "+", significant(abs(coefficient), digits)
         code.append(f"{sign} {' * '.join([size, *(atom[0] for atom in atoms)])}")
         maths.append(rf"{sign} " + r"\,".join([_latex_number(size), *(atom[1] for atom in atoms)]))
@@ -116,7 +116,7 @@ def _columns(predictor: Predictor) -> list[dict[_Atom, float]]:
     weights = rcs_cubes(np.array(predictor.numbers))
     return [
         {x: 1.0},
-        *({cube: w for cube, w in zip(cubes, row, strict=True) if w} for row in weights),
+        *(dict(zip(cubes, row, strict=True)) for row in weights),
     ]
 
 

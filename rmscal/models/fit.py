@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rmscal.display.files import StrPath
+from rmscal.display.files import StrPath, write_text
 from rmscal.display.printout import Part, Printable
 from rmscal.errors import RmscalError, whole_number
 from rmscal.formula.design import evaluate_rows
@@ -170,13 +170,18 @@ class Fit(Printable):
 
     def save(self, path: StrPath) -> None:
         """Write the model as JSON for `load`: coefficients, covariance, knots and levels, no rows."""
+        write_text(path, self.to_json())
+
+    def to_json(self) -> str:
         described = {
             "formula": self.formula,
             "response": str(self.response),
             "notes": self._notes(),
         }
         figures = {"stats": [*self.stats.items()], "penalty": dict(self.penalty)}
-        storage.write(path, "model", described | figures | saved_estimates.to_plain(self.estimates))
+        return storage.to_json(
+            "model", described | figures | saved_estimates.to_plain(self.estimates)
+        )
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Fit:

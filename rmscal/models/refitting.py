@@ -58,10 +58,18 @@ class RegressionModel:
         return replace(self, regression=self.regression.one_row_per_subject())
 
     def apparent(self) -> Refits:
-        regression = self.regression
-        status = Status.SEPARATED if regression.separated else Status.CONVERGED
-        solution = Solution(regression.parameters[None], np.array([status]), np.array([-1]))
-        return self._finish(regression.likelihood(), solution, np.arange(1), {})
+        return self._finish(self.regression.likelihood(), self._solution(), np.arange(1), {})
+
+    def own_parameters(self) -> Floats:
+        """Of the model of all rows, after any step-down, in the columns' own units."""
+        solution = self._solution()
+        if self.step_down:
+            solution = self._reduce(self.step_down, self.regression.likelihood(), solution)[0]
+        return self.regression.scaling.own_parameters(solution.parameters[0])
+
+    def _solution(self) -> Solution:
+        status = Status.SEPARATED if self.regression.separated else Status.CONVERGED
+        return Solution(self.regression.parameters[None].copy(), np.array([status]), np.array([-1]))
 
     def refit(self, training: Training) -> Refits:
         regression = self.regression

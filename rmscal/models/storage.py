@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rmscal.display.files import StrPath, replacing
+from rmscal.display.files import StrPath
 from rmscal.errors import RmscalError, brief
 from rmscal.numerics.arrays import Floats
 
@@ -21,13 +21,12 @@ _FORMAT = "rmscal"
 _Loaded = TypeVar("_Loaded")
 
 
-def write(path: StrPath, kind: str, content: Mapping[str, Any]) -> None:
+def to_json(kind: str, content: Mapping[str, Any]) -> str:
     plain = json.loads(
         json.dumps(content, default=np.ndarray.tolist), parse_constant=lambda _: None
     )
     stamp = {"format": _FORMAT, "version": VERSION, "kind": kind, "sha256": _checksum(plain)}
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(stamp | {"content": plain}, indent=1) + "\n", encoding="utf-8")
+    return json.dumps(stamp | {"content": plain}, indent=1) + "\n"
 
 
 def read(path: StrPath, readers: Mapping[str, Callable[[Any], _Loaded]]) -> _Loaded:

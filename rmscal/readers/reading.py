@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -51,7 +52,7 @@ def read(
 
 
 def open_dataset(
-    path: StrPath, encoding: str | None, sheet: str | None, header: int | None
+    path: StrPath, encoding: str | None = None, sheet: str | None = None, header: int | None = None
 ) -> Dataset:
     file = Path(path).expanduser()
     if file.suffix.lower() not in _READERS:
@@ -76,12 +77,16 @@ def open_dataset(
     return dataset
 
 
-def warn_of_doubts(dataset: Dataset, columns: Collection[str]) -> None:
+def warn_of_doubts(dataset: Dataset, columns: Collection[Any], texts: bool = True) -> None:
+    """Without `texts`, only of what no later step would refuse."""
     for name, doubt in dataset.doubts.items():
         if name is None or name in columns:
             warn(doubt)
     for name, column in dataset.frame.items():
-        if name in columns and pd.api.types.infer_dtype(column) in ("string", "categorical"):
+        if (
+            name in columns
+            and pd.api.types.infer_dtype(column) in ("categorical", "string")[: 1 + texts]
+        ):
             vector = to_vector(column, name)
             if found := doubt_about(vector, name) or respelling(vector, f"Column {name!r}"):
                 warn(f"{found}.")

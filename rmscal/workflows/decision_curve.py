@@ -15,7 +15,7 @@ from rmscal.errors import RmscalError, confidence_level
 from rmscal.measures.net_benefit import NetBenefit
 from rmscal.numerics.rrandom import RRandom
 from rmscal.numerics.threads import single_threaded_blas
-from rmscal.workflows.observations import observe, to_thresholds
+from rmscal.workflows.observations import Observations, observe, to_thresholds
 from rmscal.workflows.resampled import Options, Resampled, ResampledResult, Study
 
 if TYPE_CHECKING:
@@ -113,7 +113,11 @@ def decision_curve(
             return corrected_decision_curve(study, measure, *study.run([measure]))
     if given := [name for name in options.changed() if name not in ("cluster", "conf_int")]:
         raise RmscalError(f"{given[0]}= is for resampling a fit, not for predictions and outcomes.")
-    level, seen = confidence_level(conf_int), observe(p, y, event, weights=weights, cluster=cluster)
+    seen = observe(p, y, event, weights=weights, cluster=cluster)
+    return decision_curve_of(seen, measure, confidence_level(conf_int))
+
+
+def decision_curve_of(seen: Observations, measure: NetBenefit, level: float) -> DecisionCurve:
     with single_threaded_blas():
         benefit = measure(seen.sample, "test")[0]
         reach = seen.survey.critical_value(level) * measure.standard_errors(

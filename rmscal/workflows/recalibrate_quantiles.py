@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from rmscal.display.files import StrPath
+from rmscal.display.files import StrPath, write_text
 from rmscal.display.printout import Heading, Part, Table
 from rmscal.errors import RmscalError, listing
 from rmscal.models import storage
@@ -55,7 +55,7 @@ class QuantileRecalibration(Compared):
     def save(self, path: StrPath) -> None:
         """Write the correction, without the comparison, as JSON for `load`."""
         content = {"levels": self.levels, "normal_scores": self.normal_scores}
-        storage.write(path, "quantile recalibration", content)
+        write_text(path, storage.to_json("quantile recalibration", content))
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> QuantileRecalibration:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rmscal.display.files import StrPath
+from rmscal.display.files import StrPath, write_text
 from rmscal.display.numbers import fixed
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError, whole_number
@@ -104,7 +104,7 @@ class Recalibration(Compared):
     def save(self, path: StrPath) -> None:
         """Write the correction, without the comparison, as JSON for `load`."""
         content = {"method": self.method, "scores": self.scores, "map": asdict(self.risk_map)}
-        storage.write(path, "recalibration", content)
+        write_text(path, storage.to_json("recalibration", content))
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Recalibration:
@@ -137,7 +137,10 @@ def recalibrate_risks(
     risk_map, crossed = fit_map(method, ranking, y, ranking.arrange(weight)[0]), np.empty(len(y))
     notes = [f"{seen.heading()}.", *seen.dropped, *seen.survey_notes()]
     notes += [] if scores or method == "isotonic" else seen.certainty_notes()
-    results: dict[str, Assessment] = {} if scores else {"before": assessment(seen, stream)}
+    smoother = "lowess" if method == "isotonic" else None  # loess swings wildly between steps
+    results: dict[str, Assessment] = (
+        {} if scores else {"before": assessment(seen, stream, (), smoother)}
+    )
     held_out = list(cross_fit(len(y), seen.cluster, folds, stream))
     try:
         for rows in held_out:
@@ -146,7 +149,7 @@ def recalibrate_risks(
     except RmscalError as error:
         notes.append(f"The result could not be checked, since without one of the folds: {error}")
     else:
-        results["after"] = assessment(replace(seen, p=crossed), stream)
+        results["after"] = assessment(replace(seen, p=crossed), stream, (), smoother)
         notes.append(cross_fitted_note(len(held_out)))
     return Recalibration(results, tuple(notes), origin, method, risk_map, scores)
 

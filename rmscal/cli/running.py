@@ -1,0 +1,129 @@
+"""From a command's options to the Python call that they stand for."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+import rmscal as rc
+from rmscal.cli import outputs
+from rmscal.display.files import check_writable
+from rmscal.errors import RmscalError, listening, warn
+from rmscal.formula.frames import Frame
+from rmscal.models.fit import Fit
+from rmscal.readers.reading import open_dataset, warn_of_doubts
+
+_FOR_PREDICTIONS = {"calibrate": "cal_curve", "validate": "val_prob", "assess": "assess"}
+_COLUMNS = ("weights", "freq_weights", "cluster", "group", "by")
+_FITTING = ("event", "weights", "freq_weights", "penalty")
+
+
+def run(command: str, given: dict[str, Any]) -> None:
+    """Warnings wait until the command has succeeded, so that an error stands alone."""
+    paths = _checked_outputs(command, given)
+    with warnings.catch_warnings(), listening() as heard:
+        warnings.simplefilter("ignore")
+        result, fit = _compute(command, given, heard)
+        makers = {"plot": outputs.figure_bytes, "out": outputs.table_bytes}
+        makers["save_model"] = lambda *_: fit.to_json().encode()
+        if command == "report":
+            makers["out"] = lambda *_: result.html.encode(errors="replace")
+        files = {path: makers[option](result, path.suffix) for option, path in paths.items()}
+    if command != "report":
+        click.echo(result)
+    for message in dict.fromkeys(heard):
+        click.echo(f"Warning: {message}", err=True)
+    outputs.write_all(files)
+
+
+def _checked_outputs(command: str, given: dict[str, Any]) -> dict[str, Path]:
+    kinds = {"plot": outputs.FIGURES, "out": outputs.TABLES, "save_model": (".json",)}
+    kinds["out"] = (".html", ".htm") if command == "report" else kinds["out"]
+    paths = {option: given.pop(option) for option in kinds if option in given}
+    taken = [given[option] for option in ("file", "model") if option in given]
+    for option, path in paths.items():
+        check_writable(path, kinds[option])
+        if any(
+            path.resolve() == other.resolve()
+            or (path.exists() and other.exists() and path.samefile(other))
+            for other in taken
+        ):
+            raise RmscalError(
+                f"{_spelt(option)} {path} would overwrite a file that this command uses."
+            )
+        taken.append(path)
+    if sum(option in given for option in ("formula", "predicted", "model")) != 1:
+        raise RmscalError("Give one of --formula, --predicted (with --outcome) and --model.")
+    if "save_model" in paths and "formula" not in given:
+        raise RmscalError("--save-model needs --formula.")
+    if ("predicted" in given) > ("outcome" in given) or {"formula", "outcome"} <= given.keys():
+        raise RmscalError("--outcome goes with --predicted, which needs it, or with --model.")
+    return paths
+
+
+def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any, Any]:
+    file, model_file = given.pop("file"), given.pop("model", None)
+    reading: dict[str, Any] = {
+        name: given.pop(name) for name in ("encoding", "sheet", "header") if name in given
+    }
+    dataset = open_dataset(file, **reading)
+    data, p, y = dataset.frame, given.pop("predicted", None), given.pop("outcome", None)
+    read, model = [p, y, *map(given.get, _COLUMNS)], None
+    if formula := given.pop("formula", None):
+        fitter = getattr(rc, given.pop("fitter", "lrm"))
+        fitting = {name: given.pop(name) for name in _FITTING if name in given}
+        model = _call(fitter, [formula, data], fitting)
+    elif p is None:
+        model = _load(model_file)
+    read += [*model.estimates.design.variables, *model.response.names()] if model else []
+    warn_of_doubts(dataset, read, texts=False)
+    if command == "report":
+        from rmscal.reporting.request import Source
+
+        source = Source(file.name, reading, dataset.layout, model_file and model_file.name)
+        given |= {"source": source, "warnings": tuple(heard)} | ({} if formula else {"data": data})
+        return _call(rc.report, [model or p, y], given), model
+    if formula and command != "assess":
+        return _call(getattr(rc, command), [model], given), model
+    if formula:
+        warn(
+            "These figures are apparent: the model was fitted to the same rows. Use validate or report."
+        )
+        if "freq_weights" in fitting:
+            raise RmscalError("--freq-weights does not apply to assess. Use report.")
+        given |= {"weights": fitting["weights"]} if "weights" in fitting else {}
+    frame = Frame(data)
+    given |= {name: frame.series(given[name]) for name in _COLUMNS if name in given}
+    if model and len(model.estimates.outcome.levels) != 2:
+        raise RmscalError(f"{command} needs a model of a binary outcome here.")
+    risks = model.predict(data) if model else frame.series(p)
+    outcomes = model.outcomes(data) if model and y is None else frame.series(y)
+    if command == "validate" and "weights" in given:
+        raise RmscalError("--weights does not apply to val_prob. Use --freq-weights, or assess.")
+    if command == "validate" and "freq_weights" in given:
+        given["weights"] = given.pop("freq_weights")
+    return _call(getattr(rc, _FOR_PREDICTIONS[command]), [risks, outcomes], given), model
+
+
+def _load(path: Path | None) -> Fit:
+    if path is None:
+        raise RmscalError("--formula is empty.")
+    if not isinstance(model := rc.load(path), Fit):
+        raise RmscalError(f"{path} holds a recalibration, not a model.")
+    return model
+
+
+def _call(function: Any, positional: list[Any], named: dict[str, Any]) -> Any:
+    for name in named.keys() - inspect.signature(function).parameters.keys():
+        raise RmscalError(
+            f"{_spelt(name)} does not apply here, where {function.__name__} does the work."
+        )
+    return function(*positional, **named)
+
+
+def _spelt(option: str) -> str:
+    return "-B" if option == "B" else f"--{option.replace('_', '-')}"

@@ -1,0 +1,112 @@
+"""The report on predictions that were made without these outcomes."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from rmscal.display.numbers import percent
+from rmscal.display.printout import Heading, Note, Part, Table, Verbatim
+from rmscal.errors import RmscalError, confidence_level
+from rmscal.formula.frames import Frame
+from rmscal.models.fit import Fit
+from rmscal.reporting import python_code
+from rmscal.reporting.page import WIDE, Figure, Section
+from rmscal.reporting.request import Brief, Findings
+from rmscal.reporting.subgroups import subgroups, without_small_groups
+from rmscal.workflows.assess import assessment, with_limits
+from rmscal.workflows.decision_curve import decision_curve_of, net_benefit
+from rmscal.workflows.observations import OVERALL, observe
+
+
+def external(brief: Brief) -> Findings:
+    options, model = brief.options, brief.subject if isinstance(brief.subject, Fit) else None
+    if unused := [
+        name for name in options.changed() if name not in ("seed", "cluster", "conf_int")
+    ]:
+        raise RmscalError(f"{unused[0]}= is for resampling a fit, not for external validation.")
+    columns = {"weights": brief.weights, "cluster": options.cluster, "by": brief.by}
+    p, y = brief.subject, brief.y
+    if brief.data is not None:
+        frame = Frame(brief.data)
+        columns = {n: v if v is None else frame.beside(n, v) for n, v in columns.items()}
+        p = model.predict(brief.data) if model else frame.beside("p", p)
+        y = model.outcomes(brief.data) if model and y is None else frame.beside("y", y)
+    level = confidence_level(options.conf_int)
+    seen = observe(p, y, brief.event, **columns)
+    result = assessment(without_small_groups(seen), options.seed, brief.thresholds, level=level)
+    benefit = decision_curve_of(seen, net_benefit(), level)
+    overall = result.table.xs(OVERALL) if result.table.index.nlevels > 1 else result.table
+    counts = [
+        f"{count:,}"
+        for count in (len(seen.used), (~seen.used).sum(), len(seen.y), int(seen.y.sum()))
+    ]
+    data: list[Part] = [Table(["Rows", "Left out", "Used", f"With {seen.event}"], [counts], 0)]
+    smoother, limits = result.calibration.smoother, f"{percent(level)} confidence limits"
+    sections = [
+        Section("Data", "items 11, 20a and 21", [*data, *map(Note, seen.dropped)]),
+        *([_model(model)] if model else []),
+        Section("Performance", "item 23a", [*result.overall_printout(), *map(Note, result.notes)]),
+        Section(
+            "Calibration and net benefit",
+            "items 12e and 23a",
+            [],
+            [
+                Figure(
+                    f"The {smoother} calibration curve, with {limits}.",
+                    partial(result.plot, group=OVERALL),
+                ),
+                Figure(
+                    f"Net benefit at each decision threshold, with {limits}.", benefit.plot, WIDE
+                ),
+            ],
+        ),
+        *subgroups(result),
+    ]
+    auc, ratio, slope = (
+        with_limits(overall.loc[name]) for name in ("AUC", "Observed/expected", "Slope")
+    )
+    summary = f"{seen.heading()}. AUC {auc}; observed/expected {ratio}; calibration slope {slope}. {result.verdict}"
+    results = {"assess": result, "decision_curve": benefit}
+    findings = Findings(
+        f"External validation: {seen.event}",
+        summary,
+        sections,
+        _methods(seen, result, model),
+        results,
+        result.seed,
+    )
+    findings.code["Python"] = python_code.external(brief, result.seed)
+    return findings
+
+
+def _model(model: Fit) -> Section:
+    parts: list[Part] = [
+        *map(Note, model.notes),
+        Heading("Equation"),
+        Verbatim(model.equation().text),
+    ]
+    return Section("Model", "items 12g and 22", parts)
+
+
+def _methods(seen: Any, result: Any, model: Fit | None) -> list[str]:
+    origin = "were computed from the model's equation and " * bool(model)
+    left_out = f" ({(~seen.used).sum():,} incomplete rows were left out)" * bool(seen.dropped)
+    sentences = [
+        f"Predicted risks of {seen.event} {origin}were compared with the outcomes of {len(seen.y):,} "
+        f"subjects, {int(seen.y.sum()):,} of whom had the event{left_out}.",
+        "Discrimination was measured by the AUC, and overall accuracy by the Brier score and log loss.",
+        "Calibration was measured by the ratio of observed to expected events, "
+        "calibration-in-the-large (the intercept with the slope held at 1), the calibration slope, and "
+        f"a {result.calibration.smoother} curve with its mean (ICI), median, 90th percentile and "
+        "largest distance from the diagonal.",
+        "Clinical usefulness was measured by net benefit.",
+        f"The {percent(result.calibration.conf_int)} intervals come from influence functions (DeLong's "
+        "method for the AUC), and for distances from the diagonal from 1,000 simulated curves.",
+    ]
+    sentences += ["Estimates and intervals use sampling weights."] * (seen.weights is not None)
+    if seen.cluster is not None:
+        sentences.append(f"Intervals allow for {seen.survey.n_units:,} clusters.")
+    if len(result.counts) > 1:
+        sentences.append(f"Performance was also assessed by {seen.by_name or 'subgroup'}.")
+    return sentences

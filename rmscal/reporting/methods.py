@@ -1,0 +1,113 @@
+"""The methods paragraph of an internal validation, from what was run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rmscal.display.numbers import percent, significant
+from rmscal.formula.predictors import Predictor
+from rmscal.models.fit import Fit
+from rmscal.models.refitting import RegressionModel
+from rmscal.models.stepdown import StepDown
+from rmscal.workflows.resampled import Study
+
+
+def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[str]:
+    model, account = study.model, results["validate"].resampled.account
+    step_down = model.step_down if isinstance(model, RegressionModel) else None
+    sentences = [_fitting(study)]
+    if isinstance(fit, Fit):
+        sentences += filter(None, map(_coding, fit.estimates.design.predictors))
+        sentences += _terms(fit)
+    sentences += [_selection(step_down)] if step_down else []
+    repeated = (
+        "the whole procedure"
+        if not isinstance(model, RegressionModel)
+        else ("the fit and the step-down" if step_down else "the fit")
+    )
+    sentences.append(
+        f"Performance was corrected for overfitting by {account.description}, with {repeated} "
+        "repeated in each."
+    )
+    sentences += account.failures.notes()
+    measures = "R2, the mean squared error"
+    if model.outcome.levels:
+        measures = "the AUC (C), the Brier score, Nagelkerke's R2"
+    sentences.append(
+        f"It was measured by {measures}, the jointly fitted calibration intercept and slope, and a "
+        "lowess calibration "
+        f"curve{', and clinical usefulness by net benefit' * bool(model.outcome.levels)}."
+    )
+    if account.conf_int:
+        sentences.append(
+            f"The corrected values have the approximate {percent(account.conf_int)} bootstrap "
+            "limits of rms 8.1."
+        )
+    if "instability" in results:
+        sentences.append("Instability was examined in the same resamples (Riley and Collins 2023).")
+    if "assess" in results and len(results["assess"].counts) > 1:
+        by = results["assess"].calibration.by or "subgroup"
+        sentences.append(f"Apparent performance was also assessed by {by}.")
+    return sentences
+
+
+def _fitting(study: Study) -> str:
+    model, rows, outcome = study.model, study.model.rows, study.model.outcome
+    kind = (
+        "proportional odds"
+        if outcome.is_ordinal
+        else "logistic regression"
+        if outcome.levels
+        else "linear regression"
+    )
+    kind = kind if isinstance(model, RegressionModel) else "prediction"
+    left_out = int((~model.origin.used).sum())
+    events = (
+        f", {int(rows.count[rows.y >= model.event_level].sum()):,} of them with {study.event}"
+        * bool(outcome.levels)
+    )
+    return (
+        f"A {kind} model of {outcome.name} was fitted to {rows.n_subjects:,} subjects{events}"
+        + ", with sampling weights" * (rows.sampling_weight is not None)
+        + f"; {left_out:,} incomplete rows were left out, and none was imputed" * bool(left_out)
+        + "."
+    )
+
+
+def _coding(predictor: Predictor) -> str:
+    knots = ", ".join(significant(knot, 4) for knot in predictor.numbers)
+    how = {
+        "rcs": f"a restricted cubic spline with knots at {knots}",
+        "lsp": f"a linear spline with knots at {knots}",
+        "pol": f"a polynomial of degree {len(predictor.numbers)}",
+    }.get(predictor.coding)
+    return f"The predictor {predictor.expression} was modelled by {how}." if how else ""
+
+
+def _terms(fit: Fit) -> list[str]:
+    design = fit.estimates.design
+    terms = (
+        " by ".join(str(design.predictors[m].expression) for m in term.members)
+        for term in design.terms
+    )
+    sentences = [f"The terms were {', '.join(terms)}."]
+    sentences += [f"The offset was {' + '.join(map(str, design.offsets))}."] * bool(design.offsets)
+    if fit.penalty:
+        factors = {significant(factor) for factor in fit.penalty.values()}
+        each = ", ".join(
+            f"{factor:g} for {kind.replace('_', ' ')} terms" for kind, factor in fit.penalty.items()
+        )
+        sentences.append(
+            f"A fixed ridge penalty was applied: {factors.pop() if len(factors) == 1 else each}."
+        )
+    return sentences
+
+
+def _selection(step_down: StepDown) -> str:
+    rule = f"a significance level of {step_down.sls:g}" if step_down.rule == "p" else "AIC"
+    rule += f" (threshold {step_down.aics:g})" * (step_down.rule == "aic" and step_down.aics != 0)
+    forced = f", with {step_down.forced.sum()} of them forced in" * bool(step_down.forced.any())
+    return (
+        f"Terms were selected by fast backward elimination on {rule}, using {step_down.type} "
+        f"statistics{forced}."
+    )
