@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from unicodedata import normalize
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from rmscal.formula.vectors import Vector
 
 _MANY = 10  # distinct values
 _MEASUREMENT = re.compile(r"(?!\d+ ?- ?\d+\D*$)[-+$€£]? ?\d[\d\s.,/:'-]*[%$€£\w/]{0,6}")
+_UNSEEN = re.compile(r"[\s\u200b-\u200d\ufeff]|(?<=\w)\.$")
 _FORMATTED = re.compile(r"[-+]?\d+([.,]\d+)+")
 
 
@@ -18,11 +20,11 @@ def respelling(factor: Vector, name: str) -> str | None:
     """Two levels that look like one."""
     spellings: dict[str, str] = {}
     for level in factor.levels:
-        first = spellings.setdefault(" ".join(level.casefold().split()), level)
+        first = spellings.setdefault(_UNSEEN.sub("", normalize("NFKC", level).casefold()), level)
         if first != level:
             return (
-                f"{name} has both {brief(first)} and {brief(level)}, which differ only in case or "
-                "spacing. Spell them alike"
+                f"{name} has both {brief(first)} and {brief(level)}, which differ only in case, "
+                "spacing or a full stop. Spell them alike"
             )
     return None
 

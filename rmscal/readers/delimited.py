@@ -24,9 +24,13 @@ _SEPARATORS = "\t;,|"
 
 def read_delimited(request: Request) -> Dataset:
     candidates = [request.encoding] if request.encoding else _ENCODINGS
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         request.path.read_bytes(), cp_isolation=candidates, threshold=10
-    ).best()
+    )
+    # Bytes are never valid UTF-8 by accident, however odd the text looks.
+    match = next(
+        (m for m in matches if m.encoding == "utf_8" and b"\0" not in m.raw), matches.best()
+    )
     if match is None:
         raise RmscalError(
             f"it is not text in {request.encoding or 'a usual encoding'}. Give its encoding=."
