@@ -66,7 +66,8 @@ def external(brief: Brief) -> Findings:
     auc, ratio, slope = (
         with_limits(overall.loc[name]) for name in ("AUC", "Observed/expected", "Slope")
     )
-    summary = f"{seen.heading()}. AUC {auc}; observed/expected {ratio}; calibration slope {slope}. {result.verdict}"
+    summary = f"{seen.heading()}. AUC {auc}; observed/expected {ratio}; calibration slope {slope}."
+    summary += f" {result.verdict}"
     results = {"assess": result, "decision_curve": benefit}
     findings = Findings(
         f"External validation: {seen.event}",

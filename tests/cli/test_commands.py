@@ -1,0 +1,135 @@
+import inspect
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import rmscal as rc
+from rmscal.cli.main import main
+from tests.support import mk, risks, same
+
+DATA = mk(300).assign(p=risks(300)[0], site=["=1+1", "$a_{b$", "c"] * 100, w=1 + np.arange(300) % 2)
+FORMULA = ["--formula", "y ~ rcs(x, 3) + z"]
+PREDICTED = ["--predicted", "p", "--outcome", "y"]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    DATA.to_csv("d.csv", index=False, sep=";", decimal=",")
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def test_demo_prints_the_published_lines_and_saves_both_figures():
+    result = run("demo")
+    assert result.stdout.startswith(
+        "n=1000   Mean absolute error=0.031   Mean squared error=0.00131\n0.9 Quantile of "
+        "absolute error=0.053\n"
+    )
+    assert [
+        file.read_bytes()[1:4]
+        for file in Path("rmscal-demo").iterdir()
+        if str(file) in result.output
+    ] == [b"PNG"] * 2
+
+
+def fit(**options):
+    return rc.lrm(FORMULA[1], DATA, **options)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["calibrate", *FORMULA, "--seed", "1"], lambda: rc.calibrate(fit(), seed=1)),
+        (["validate", *FORMULA, "-B", "9", "--seed", "1", "--bw", "--force", "z", "--conf_int", "0.9", "--group", "site"], lambda: rc.validate(fit(), B=9, seed=1, bw=True, force="z", conf_int=0.9, group="site")),
+        (["validate", *FORMULA, "--seed", "1", "--penalty", "simple=1,nonlinear=4", "--freq-weights", "w", "--event", "0", "--as-rms"], lambda: rc.validate(fit(penalty={"simple": 1, "nonlinear": 4}, freq_weights="w", event=0), seed=1, as_rms=True)),
+        (["validate", "--formula", "x ~ z", "--fitter", "ols", "--seed", "1"], lambda: rc.validate(rc.ols("x ~ z", DATA), seed=1)),
+        (["assess", *PREDICTED, "--seed", "1", "--by", "site", "--thresholds", "0.1,0.2", "--weights", "w"], lambda: rc.assess(DATA["p"], DATA["y"], seed=1, by=DATA["site"], thresholds=[0.1, 0.2], weights=DATA["w"])),
+        (["validate", *PREDICTED], lambda: rc.val_prob(DATA["p"], DATA["y"])),
+        (["calibrate", *PREDICTED, "--smoother", "bins"], lambda: rc.cal_curve(DATA["p"], DATA["y"], smoother="bins")),
+    ],
+)  # fmt: skip
+def test_commands_print_what_python_prints(arguments, expected):
+    assert run(arguments[0], "d.csv", *arguments[1:]).stdout == f"{expected()}\n"
+
+
+@pytest.mark.parametrize("command", ["calibrate", "validate", "assess"])
+def test_every_python_option_has_its_flag(command):
+    flags = {option.name for option in main.commands[command].params}
+    assert set(inspect.signature(getattr(rc, command)).parameters) - flags <= {"fit", "p", "y"}
+    assert f"rmscal {command} " in run(command, "--help").output
+
+
+def test_outputs_and_a_saved_model():
+    run(
+        "validate",
+        "d.csv",
+        *FORMULA,
+        "--seed",
+        "1",
+        "--out",
+        "v.json",
+        "--plot",
+        "v.pdf",
+        "--save-model",
+        "m.json",
+    )
+    rows = pd.DataFrame(json.loads(Path("v.json").read_text())["table"])
+    same(rows.iloc[:, 1:], rc.validate(fit(), seed=1).table)
+    assert Path("v.pdf").read_bytes().startswith(b"%PDF")
+    run("assess", "d.csv", "--model", "m.json", "--by", "site", "--out", "a.csv", "--plot", "a.svg")
+    table = pd.read_csv("a.csv", index_col=[0, 1])
+    same(table.loc[("Overall", "AUC"), "estimate"], fit().stats["C"])
+    assert "'=1+1" in table.index
+
+
+@pytest.mark.parametrize("arguments", [[*FORMULA, "-B", "12"], PREDICTED])
+def test_a_reports_python_runs_beside_its_file(arguments, capsys):
+    import html
+
+    assert run("report", "d.csv", *arguments, "--seed", "1").stderr == "Saved report.html\n"
+    code = (
+        Path("report.html")
+        .read_text(encoding="utf-8")
+        .split("import rmscal as rc")[1]
+        .split("</pre>")[0]
+    )
+    exec(html.unescape(code), {"rc": rc})
+    assert "Net benefit" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["validate", "d.csv", "--formula", "y ~ sites"], "Did you mean 'site'?"),
+        (["validate", "absent.csv", *FORMULA], "No such file"),
+        (["validate", "d.csv"], "one of --formula"),
+        (["validate", "d.csv", *FORMULA, "-B", "0"], "B must be at least 1"),
+        (["validate", "d.csv", *FORMULA, "-B", "many"], "not a valid integer"),
+        (["validate", "d.csv", *FORMULA, "--out", "d.csv"], "would overwrite"),
+        (["validate", "d.csv", *FORMULA, "--out", "v.csv", "--plot", "no/v.png"], "no such folder"),
+        (["validate", "d.csv", *FORMULA, "--plot", "v.gif"], "must end in"),
+        (["validate", "d.csv", *PREDICTED, "--bw"], "--bw does not apply"),
+        (
+            ["assess", "d.csv", "--predicted", "x", "--outcome", "y", "--out", "a.csv"],
+            "probabilities",
+        ),
+        (["assess", "d.csv", "--predicted", "p"], "--outcome"),
+        (["report", "d.csv", "--model", "d.csv"], "not valid JSON"),
+    ],
+)
+def test_bad_input_ends_in_one_line_and_writes_nothing(arguments, message):
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
+    assert message in result.stderr
+    assert [file.name for file in Path().iterdir()] == ["d.csv"]
+
+
+def test_version():
+    assert rc.__version__ in run("--version").output

@@ -1,0 +1,160 @@
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+import rmscal as rc
+from tests.support import mk, quiet, refused, said, same, warned
+
+DATA = mk(300)
+X, Y = DATA[["x", "z"]], DATA["y"]
+
+
+def logistic():
+    return make_pipeline(
+        StandardScaler(), LogisticRegression(C=1e12, tol=1e-12, solver="newton-cholesky")
+    )
+
+
+@pytest.mark.parametrize("verb", [rc.calibrate, rc.validate, rc.decision_curve, rc.instability])
+def test_a_logistic_pipeline_gives_lrms_result(verb):
+    method = {} if verb is rc.instability else {"method": "boot"}
+    ours = verb(rc.procedure(logistic(), X, Y), B=20, seed=1, **method)
+    same(ours.table, verb(rc.lrm("y ~ x + z", DATA), B=20, seed=1).table, 1e-5)
+
+
+def test_a_regressor_and_a_function_give_the_fits_results():
+    linear = rc.validate(rc.procedure(LinearRegression(), DATA, "x"), method=".632", seed=1)
+    same(linear.table, rc.validate(rc.ols("x ~ z + y", DATA), method=".632", seed=1).table)
+    function = rc.procedure(lambda rows, y: rc.lrm("y ~ x + z", rows.assign(y=y)), DATA, "y")
+    options = {"method": "randomization", "B": 5, "seed": 1}
+    same(
+        rc.calibrate(function, **options).table,
+        rc.calibrate(rc.lrm("y ~ x + z", DATA), **options).table,
+        1e-8,
+    )
+
+
+def test_the_default_is_repeated_cross_validation_and_says_so():
+    holed = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
+    result = rc.validate(
+        rc.procedure(make_pipeline(SimpleImputer(), LogisticRegression()), holed, Y), seed=1
+    )
+    assert "10-fold cross-validation, repeated 5 times, since the bootstrap flatters" in said(
+        result
+    )
+    same(result.table["index.corrected"], result.replicates["test"].mean())
+    assert 0.01 < abs(result.table.loc["Slope", "training"] - 1) < 0.2  # measured: it is penalised
+
+
+def test_the_event_is_followed_through_the_estimators_labels():
+    labels = np.where(Y, "dead", "living")
+    same(
+        rc.procedure(logistic(), X, labels, event="dead").predict(X),
+        rc.lrm("y ~ x + z", DATA).predict(),
+        1e-6,
+    )
+
+
+def test_a_random_learner_repeats_and_leaves_the_streams_alone():
+    forest, ours, theirs = (
+        rc.procedure(RandomForestClassifier(5), X, Y),
+        rc.RRandom(1),
+        rc.RRandom(1),
+    )
+    before = np.random.get_state()[1].tolist()  # noqa: NPY002
+    first = rc.validate(forest, B=3, repeats=1, seed=ours)
+    same(rc.validate(forest, B=3, repeats=1, seed=1).table, first.table, 0)
+    rc.validate(rc.lrm("y ~ x", DATA), method="crossvalidation", B=3, seed=theirs)
+    assert ours.runif(1) == theirs.runif(1)
+    assert np.random.get_state()[1].tolist() == before  # noqa: NPY002
+
+
+def test_each_resample_gets_its_own_seed_and_a_failure_is_counted():
+    seeds = []
+
+    def flaky(rows, y, seed):
+        seeds.append(seed)
+        if len(seeds) in (3, 5):
+            raise ArithmeticError("no luck")
+        return logistic().fit(rows, y)
+
+    with warned("2 of 8 resamples were dropped: in 2, ArithmeticError: no luck"):
+        result = rc.validate(rc.procedure(flaky, X, Y), method="boot", B=8, seed=1)
+    assert len(set(seeds)) == 9
+    assert result.table.loc["B", "n"] == 6
+
+
+def test_a_memorising_learner_draws_a_warning_under_the_bootstrap():
+    with warned("memorises its rows"):
+        rc.validate(rc.procedure(RandomForestClassifier(10), X, Y), method="boot", B=3, seed=1)
+
+
+class Spy(ClassifierMixin, BaseEstimator):
+    """Records the share of the rows that it is asked about which it was trained on."""
+
+    overlaps = []  # noqa: RUF012
+
+    def __init__(self, unused=0):
+        self.unused = unused
+
+    def fit(self, X, y):
+        self.seen_, self.classes_ = np.asarray(X)[:, 0], np.unique(y)
+        return self
+
+    def predict_proba(self, X):
+        self.overlaps.append((len(X), np.isin(np.asarray(X)[:, 0], self.seen_).mean()))
+        return np.column_stack([risk := 1 / (1 + np.exp(np.asarray(X)[:, 0])), 1 - risk])
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda tuner: make_pipeline(StandardScaler(), tuner),
+        lambda tuner: CalibratedClassifierCV(tuner, cv=2),
+    ],
+)
+def test_copies_of_a_row_share_an_inner_fold(wrap):
+    Spy.overlaps.clear()
+    tuner = GridSearchCV(Spy(), {"unused": [0]}, cv=3, scoring="neg_brier_score")
+    rc.validate(rc.procedure(wrap(tuner), X, Y), method="boot", B=3, seed=1)
+    inner = [overlap for size, overlap in Spy.overlaps if size < len(X)]
+    assert len(inner) >= 12
+    assert max(inner) == 0
+
+
+def test_a_tuner_is_not_fooled_by_copies():
+    tuner = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 75]})
+    result = rc.validate(rc.procedure(tuner, X, Y), method="boot", B=5, seed=1)
+    assert result.replicates["training", "B"].min() > 0.1  # one neighbour would score 0
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: rc.procedure(FrozenEstimator(logistic().fit(X, Y)), X, Y), "never refitted"),
+        (lambda: rc.procedure(LogisticRegression, X, Y), "must be a scikit-learn estimator"),
+        (lambda: rc.procedure(logistic(), X, Y[1:]), "299 values for 300 rows"),
+        (lambda: rc.procedure(logistic(), X, np.arange(300) % 3), "two values"),
+        (lambda: rc.validate(rc.procedure(LinearSVC(), X, Y)), "CalibratedClassifierCV"),
+        (
+            lambda: rc.validate(rc.procedure(lambda *_: lambda rows: rows["x"], X, Y)),
+            "outside 0 to 1",
+        ),
+        (lambda: rc.validate(rc.procedure(logistic(), X, Y), bw=True), "does not apply"),
+        (lambda: rc.validate(rc.procedure(logistic(), X, Y), B=100), "that many folds"),
+        (lambda: rc.validate(logistic()), r"procedure\(estimator"),
+    ],
+)
+def test_bad_procedures(call, message):
+    with quiet(), refused(message):
+        call()
