@@ -57,7 +57,6 @@ class Session:
                 folder / f"{case['data']}.csv",
                 keep_default_na=False,
                 na_values="NA",
-                float_precision="round_trip",
             )
         for name in data.select_dtypes(exclude=["number", "bool", "category"]):
             data[name] = data[name].astype("category")  # as R's stringsAsFactors

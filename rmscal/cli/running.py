@@ -16,6 +16,9 @@ from rmscal.errors import RmscalError, listening, warn
 from rmscal.formula.frames import Frame
 from rmscal.models.fit import Fit
 from rmscal.readers.reading import open_dataset, warn_of_doubts
+from rmscal.workflows.external_pairs import risks_and_outcomes
+from rmscal.workflows.resampled import Options, Study
+from rmscal.workflows.update_model import after_step_down
 
 _FOR_PREDICTIONS = {"calibrate": "cal_curve", "validate": "val_prob", "assess": "assess"}
 _COLUMNS = ("weights", "freq_weights", "cluster", "group", "by")
@@ -29,7 +32,7 @@ def run(command: str, given: dict[str, Any]) -> None:
         warnings.simplefilter("ignore")
         result, fit = _compute(command, given, heard)
         makers = {"plot": outputs.figure_bytes, "out": outputs.table_bytes}
-        makers["save_model"] = lambda *_: fit.to_json().encode()
+        makers["save_model"] = lambda *_: _selected(fit, given).to_json().encode()
         if command == "report":
             makers["out"] = lambda *_: result.html.encode(errors="replace")
         files = {path: makers[option](result, path.suffix) for option, path in paths.items()}
@@ -98,15 +101,26 @@ def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any
         given |= {"weights": fitting["weights"]} if "weights" in fitting else {}
     frame = Frame(data)
     given |= {name: frame.series(given[name]) for name in _COLUMNS if name in given}
-    if model and len(model.estimates.outcome.levels) != 2:
-        raise RmscalError(f"{command} needs a model of a binary outcome here.")
-    risks = model.predict(data) if model else frame.series(p)
-    outcomes = model.outcomes(data) if model and y is None else frame.series(y)
+    if model:
+        risks, outcomes = risks_and_outcomes(model, data, y, given.get("event"))
+    else:
+        risks, outcomes = frame.series(p), frame.series(y)
     if command == "validate" and "weights" in given:
         raise RmscalError("--weights does not apply to val_prob. Use --freq-weights, or assess.")
     if command == "validate" and "freq_weights" in given:
         given["weights"] = given.pop("freq_weights")
     return _call(getattr(rc, _FOR_PREDICTIONS[command]), [risks, outcomes], given), model
+
+
+def _selected(fit: Fit, given: dict[str, Any]) -> Fit:
+    """What was validated is what is saved."""
+    chosen = {
+        name: given[name]
+        for name in ("bw", "rule", "type", "sls", "aics", "force")
+        if name in given
+    }
+    with Study.open(fit, Options(**chosen), "--save-model") as study:
+        return after_step_down(fit, study)
 
 
 def _load(path: Path | None) -> Fit:

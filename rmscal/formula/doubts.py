@@ -13,7 +13,8 @@ from rmscal.formula.vectors import Vector
 _MANY = 10  # distinct values
 _MEASUREMENT = re.compile(r"(?!\d+ ?- ?\d+\D*$)[-+$€£]? ?\d[\d\s.,/:'-]*[%$€£\w/]{0,6}")
 _UNSEEN = re.compile(r"[\s\u200b-\u200d\ufeff]|(?<=\w)\.$")
-_FORMATTED = re.compile(r"[-+]?\d+([.,]\d+)+")
+_FORMATTED = re.compile(r"[-+]?\d+([.,]\d+)+|[-+]?[\d.,]+ ?%")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 
 
 def respelling(factor: Vector, name: str) -> str | None:
@@ -43,10 +44,12 @@ def doubt_about(text: Vector, name: str) -> str | None:
     numeric = ~np.isnan(text.level_numbers())
     words = [level for level, is_number in zip(text.levels, numeric, strict=True) if not is_number]
     if not words:
-        many = len(text.levels) > _MANY
+        unclear = [
+            level for level in text.levels if len(text.levels) > _MANY or _GROUPED.fullmatch(level)
+        ]
         return (
-            f"Column {name!r} holds numbers as text, such as {text.levels[0]!r}. Convert them"
-            if many
+            f"Column {name!r} holds numbers as text, such as {unclear[0]!r}. Write them as plain numbers"
+            if unclear
             else None
         )
     counts = np.bincount(text.codes + 1, minlength=len(text.levels) + 1)[1:]

@@ -62,6 +62,11 @@ def column_name(values: Any) -> str | None:
     return None if name is None or name == "" else str(name)
 
 
+def named_column(values: Any) -> str | None:
+    """Of an option given by name. A Series may have been changed since it got its own."""
+    return values if isinstance(values, str) else None
+
+
 def check_row_count(rows: float) -> None:
     if rows > MAX_ROWS:
         raise RmscalError(f"There are {rows:,.0f} rows; the limit is {MAX_ROWS:,}.")

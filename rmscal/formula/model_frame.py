@@ -31,6 +31,7 @@ class ModelFrame:
         used: Which of the frame's rows they are.
         dropped: For each reason to leave a row out, how many rows it applies to.
         columns: The predictors' data columns, for all the frame's rows.
+        repeats: Indexes those rows as often as each stands for a subject.
     """
 
     formula: str
@@ -45,6 +46,7 @@ class ModelFrame:
     used: Bools
     dropped: dict[str, int]
     columns: Mapping[str, Vector]
+    repeats: Any
 
 
 def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None) -> ModelFrame:
@@ -105,6 +107,7 @@ def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None
         used,
         dropped,
         {name: replace(columns[name], values=columns[name].values.copy()) for name in read},
+        repeats,
     )
 
 
@@ -117,6 +120,11 @@ def declare(text: str, levels: Mapping[str, tuple[str, ...]]) -> tuple[str, Node
     terms = [[resolve_names(atom, names) for atom in term] for term in formula.terms]
     offsets = tuple(resolve_names(node, names) for node in formula.offsets)
     atoms = _atoms(terms)
+    for part in (part for node in (*atoms, *offsets) for part in node.walk()):
+        if part.is_call("scale", "mean", "median", "sd", "min", "max"):
+            raise RmscalError(
+                f"{part} depends on the original data. Write the published numbers in."
+            )
     columns = {
         name: Vector(np.arange(size, dtype=float) % len(levels[name]), "factor", levels[name])
         if name in levels

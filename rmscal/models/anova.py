@@ -43,14 +43,15 @@ class Anova(Printable):
         ]
 
 
-def anova(estimates: Estimates) -> Anova:
+def anova(estimates: Estimates, sandwich: bool) -> Anova:
+    """Tests from a sandwich covariance, or without residual d.f., have no sums of squares."""
     if not estimates.design.columns:
         raise RmscalError("The model has no predictors to test.")
     labels, columns = zip(*_tests(estimates.design), strict=True)
     index = pd.Index(labels, name="Factor")
     chi_square = np.array([estimates.wald(tested) for tested in columns])
     df = np.array([len(tested) for tested in columns])
-    if estimates.sigma is None:
+    if estimates.sigma is None or sandwich or np.isinf(estimates.residual_df):
         p = [chi_square_p(*test) for test in zip(chi_square, df, strict=True)]
         table = pd.DataFrame({"Chi-Square": chi_square, "d.f.": df, "P": p}, index)
         return Anova(table, estimates.outcome.name)

@@ -96,11 +96,14 @@ class Rows:
 
     @cached_property
     def of_subject(self) -> Ints:
-        return self.by_subject(self.by_record(np.arange(len(self.y))))
+        rows = self.by_record(np.arange(len(self.y)))
+        return rows if len(rows) == self.n_subjects else self.by_subject(rows)
 
     def one_per_subject(self) -> Rows:
         weight = None if self.sampling_weight is None else self.sampling_weight[self.of_subject]
-        return Rows(self.y[self.of_subject], np.ones(self.n_subjects), weight)
+        return Rows(
+            self.y[self.of_subject], np.ones(self.n_subjects), weight, None, self.frequencies
+        )
 
     def weight_notes(self) -> list[str]:
         """Which reading of weights was used."""

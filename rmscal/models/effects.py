@@ -13,7 +13,7 @@ import pandas as pd
 from rmscal.display import effect_plots
 from rmscal.display.numbers import significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
-from rmscal.errors import RmscalError, brief, choice, number, suggestion
+from rmscal.errors import RmscalError, brief, choice, confidence_level, number, suggestion
 from rmscal.formula.frames import Frame
 from rmscal.formula.vectors import label
 from rmscal.models.estimates import Estimates
@@ -89,6 +89,8 @@ def effects(
     held = {
         name: given[name][len(given[name]) // 2]
         if len(given.get(name, ())) % 2
+        else given[name][0]
+        if name in given and name not in settings.columns
         else settings.typical(name)
         for name in design.variables
     }
@@ -139,6 +141,7 @@ def partial_effect(
     kint: int | None,
 ) -> PartialEffect:
     given = _given(settings, at if values is None else {**at, variable: values})
+    confidence_level(conf_int)
     settings.check([variable] if by is None else [variable, by])
     if by == variable:
         raise RmscalError(f"by must be a variable other than {variable!r}.")

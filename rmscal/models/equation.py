@@ -11,6 +11,8 @@ from itertools import product
 import numpy as np
 
 from rmscal.display.numbers import significant
+from rmscal.formula.design import Design
+from rmscal.formula.evaluate import evaluate
 from rmscal.formula.predictors import Predictor
 from rmscal.formula.syntax import Node, quote_text
 from rmscal.models.estimates import Estimates
@@ -74,7 +76,7 @@ def equation(estimates: Estimates, digits: int) -> Equation:
 def _expand(estimates: Estimates) -> dict[tuple[_Atom, ...], float]:
     """The coefficient of each product of simple pieces, with splines as their truncated cubes."""
     design, k = estimates.design, estimates.n_intercepts
-    columns = [_columns(predictor) for predictor in design.predictors]
+    columns = [_columns(predictor, design) for predictor in design.predictors]
     parts: dict[tuple[_Atom, ...], float] = defaultdict(float)
     if k == 1:
         parts[()] = estimates.coefficients[0]
@@ -87,12 +89,12 @@ def _expand(estimates: Estimates) -> dict[tuple[_Atom, ...], float]:
     return parts
 
 
-def _columns(predictor: Predictor) -> list[dict[_Atom, float]]:
+def _columns(predictor: Predictor, design: Design) -> list[dict[_Atom, float]]:
     """Each of a predictor's columns as a weighted sum of pieces."""
     x = code, maths = _atom(predictor.expression)
     if predictor.levels:
         dummies = [
-            (f"({code} == {quote_text(level)})", f"[{maths} = {_words(level)}]")
+            (_is_level(predictor.expression, level, design), f"[{maths} = {_words(level)}]")
             for level in predictor.levels
         ]
         if predictor.coding == "catg":
@@ -118,6 +120,21 @@ def _columns(predictor: Predictor) -> list[dict[_Atom, float]]:
         {x: 1.0},
         *(dict(zip(cubes, row, strict=True)) for row in weights),
     ]
+
+
+def _is_level(node: Node, level: str, design: Design) -> str:
+    """R spells numbers and intervals in its own way, so they are not compared as text."""
+    if node.is_call("cut"):
+        return f"(as.integer({node}) == {evaluate(node, design.variables).levels.index(level) + 1})"
+    relabelled = node.is_call("factor", "as.factor", "ordered") and "labels" in node.bind(
+        ("x", "levels", "labels")
+    )
+    inner = (
+        node.args[0] if node.is_call("factor", "as.factor", "ordered") and not relabelled else node
+    )
+    if evaluate(inner, design.variables).kind == "number":
+        return f"({_atom(inner)[0]} == {level})"
+    return f"({_atom(node)[0]} == {quote_text(level)})"
 
 
 def _atom(node: Node) -> _Atom:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from rmscal.formula.syntax import Node, parse
 from rmscal.formula.vectors import Vector
 from rmscal.models import saved_estimates, statsmodels_fit, storage
 from rmscal.models.anova import Anova, anova
+from rmscal.models.base import SAMPLING_WEIGHTS
 from rmscal.models.effects import Effects, PartialEffect, effects, partial_effect
 from rmscal.models.equation import Equation, equation
 from rmscal.models.estimates import Estimates
@@ -34,6 +35,7 @@ class FittedData:
 
     Attributes:
         columns: The predictors' columns, for all the user's rows.
+        repeats: Indexes those rows as often as each stands for a subject.
         dropped: For each reason to leave a row out, how many rows it applies to.
         warnings: Those raised while fitting.
         weight_columns: For each kind of weight given, its column's name if known.
@@ -41,6 +43,7 @@ class FittedData:
 
     regression: Regression
     columns: Mapping[str, Vector]
+    repeats: Any
     dropped: Mapping[str, int]
     warnings: tuple[str, ...] = ()
     weight_columns: Mapping[str, str | None] = field(default_factory=dict)
@@ -95,7 +98,10 @@ class Fit(Printable):
 
     @cached_property
     def results(self) -> Any:
-        """The statsmodels result; None for an ordinal, penalised or loaded model."""
+        """The statsmodels result; None for an ordinal, penalised or loaded model.
+
+        statsmodels's OLS has no offset, so its outcome is this model's less any offset.
+        """
         if self.data is None or self.penalty or self.estimates.outcome.is_ordinal:
             return None
         regression, y = self.data.regression, self.y
@@ -131,7 +137,7 @@ class Fit(Printable):
 
     def anova(self) -> Anova:
         """Wald tests of each predictor, pooled with its interactions, and of nonlinearity."""
-        return anova(self.estimates)
+        return anova(self.estimates, sandwich=SAMPLING_WEIGHTS in self._notes())
 
     def effects(self, at: Mapping[str, Any] | None = None, *, conf_int: float = 0.95) -> Effects:
         """rms's `summary`: each predictor's effect between its quartiles, or between levels.
@@ -162,6 +168,19 @@ class Fit(Printable):
         """
         return partial_effect(
             self.estimates, self._settings(), variable, values, by, at or {}, type, conf_int, kint
+        )
+
+    def with_coefficients(self, coefficients: Floats, note: str) -> Fit:
+        """A model of the same columns, without standard errors or data."""
+        estimates = replace(
+            self.estimates, coefficients=coefficients, centred_covariance=None, sigma=None
+        )
+        return Fit(
+            self.formula,
+            self.response,
+            estimates,
+            pd.Series(dtype=float),
+            notes=(*self.notes, note),
         )
 
     def equation(self, digits: int = 10) -> Equation:
@@ -231,11 +250,7 @@ class Fit(Printable):
     def _settings(self) -> Settings:
         if self.data is None:
             return Settings(self.estimates.design, {})
-        regression = self.data.regression
-        repeats = np.ones(len(regression.origin.used), int)
-        if regression.rows.frequencies is not None:
-            repeats *= regression.origin.used
-            repeats[regression.origin.used] = regression.rows.frequencies
-        rows = np.repeat(np.arange(len(repeats)), repeats)
-        columns = {name: column.take(rows) for name, column in self.data.columns.items()}
+        columns = {
+            name: column.take(self.data.repeats) for name, column in self.data.columns.items()
+        }
         return Settings(self.estimates.design, columns)

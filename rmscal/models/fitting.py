@@ -11,7 +11,7 @@ import numpy as np
 
 from rmscal.errors import RmscalError, listening
 from rmscal.formula import model_frame
-from rmscal.formula.frames import Frame, column_name
+from rmscal.formula.frames import Frame, named_column
 from rmscal.formula.model_frame import ModelFrame
 from rmscal.formula.outcome import Outcome, check_ordinal, code_levels
 from rmscal.models import statsmodels_fit
@@ -50,7 +50,7 @@ def lrm(
     Examples:
         >>> import rmscal as rc
         >>> rc.lrm("y > 3 ~ service", rc.datasets.insteval()).params.round(4).to_dict()
-        {'Intercept': -0.1432, 'service=1': -0.1666}
+        {'Intercept': -0.1548, 'service=1': -0.1531}
     """
     return _fit(formula, data, weights, freq_weights, penalty, partial(_levels, event=event))
 
@@ -97,7 +97,7 @@ def _fit(
         fit = _solve(frame, rows, *read_outcome(rows), penalty)
     assert fit.data is not None
     given = {"weights": weights, "freq_weights": freq_weights}
-    named = {option: column_name(values) for option, values in given.items() if values is not None}
+    named = {option: named_column(values) for option, values in given.items() if values is not None}
     return replace(fit, data=replace(fit.data, warnings=tuple(warnings), weight_columns=named))
 
 
@@ -139,5 +139,5 @@ def _solve(frame: Frame, rows: ModelFrame, outcome: Outcome, y: Floats, penalty:
         estimates,
         stats,
         factors if regression.penalty is not None else {},
-        FittedData(regression, rows.columns, rows.dropped),
+        FittedData(regression, rows.columns, rows.repeats, rows.dropped),
     )

@@ -123,8 +123,8 @@ def _of_table(table: Any) -> QuantileTable:
         )
     rising = np.argsort(levels)
     values = [to_numbers(frame.series(frame.names[j]), f"Column {levels[j]:g}") for j in rising]
-    labelled = isinstance(table, pd.DataFrame) and not frame.index.equals(pd.RangeIndex(len(frame)))
-    return QuantileTable(levels[rising], np.array(values), frame.index if labelled else None)
+    index = frame.index if isinstance(table, pd.DataFrame) else None
+    return QuantileTable(levels[rising], np.array(values), index)
 
 
 def _of_linear_model(fit: Fit, data: Any) -> Distributions:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rmscal.errors import RmscalError, brief
+from rmscal.errors import RmscalError, brief, warn
 from rmscal.numerics.arrays import Floats, Ints
 
 Predictor = Callable[[Any], Floats]
@@ -34,7 +34,9 @@ class Learner:
                 x, y, rows, seed
             )
         return _Fitted(
-            fitted, self.labels[-1:] if is_estimator(self.recipe) else [1][: len(self.labels)], seed
+            fitted,
+            self.labels[-1:] if is_classifier(self.recipe) else [1][: len(self.labels)],
+            seed,
         )
 
     def _estimator(self, x: Any, y: Floats, rows: Ints, seed: int) -> Any:
@@ -54,7 +56,7 @@ class Learner:
                 changes[name] = CopiesTogether(value, rows, bool(len(self.labels)))
         if changes:
             estimator.set_params(**changes)
-        estimator.fit(x, self.labels[y.astype(int)] if len(self.labels) else y)
+        estimator.fit(x, self.labels[y.astype(int)] if is_classifier(self.recipe) else y)
         return estimator
 
     def _function(self, x: Any, y: Floats, rows: Ints, seed: int) -> Any:
@@ -144,6 +146,11 @@ def is_estimator(recipe: Any) -> bool:
     return hasattr(recipe, "fit")
 
 
+def is_classifier(recipe: Any) -> bool:
+    """It is trained on the outcome's own labels; anything else on 0 and 1."""
+    return hasattr(recipe, "predict_proba") or hasattr(recipe, "decision_function")
+
+
 def check_recipe(recipe: Any) -> None:
     """Refuse what resampling could not honestly repeat."""
     if isinstance(recipe, type) or not (is_estimator(recipe) or callable(recipe)):
@@ -151,15 +158,18 @@ def check_recipe(recipe: Any) -> None:
             "estimator must be a scikit-learn estimator, such as RandomForestClassifier(), or a "
             f"function of (X, y) that returns a predictor, not {brief(recipe)}."
         )
-    if (
-        type(recipe.steps[-1][1] if hasattr(recipe, "steps") else recipe).__name__
-        == "FrozenEstimator"
-    ):
+    last = recipe.steps[-1][1] if type(recipe).__name__ == "Pipeline" else recipe
+    if type(last).__name__ == "FrozenEstimator":
         raise RmscalError(
             "A FrozenEstimator is never refitted, so resampling cannot show its overfitting. Judge "
             "its predictions on new rows with assess, or pass the estimator inside it."
         )
     for name, value in (recipe.get_params() if hasattr(recipe, "get_params") else {}).items():
+        if type(value).__name__ == "FrozenEstimator":
+            warn(
+                f"{name} is frozen and never refitted. The results hold only if it has not seen "
+                "these rows."
+            )
         fixed = pd.api.types.is_list_like(value) or type(value).__name__ == "PredefinedSplit"
         if name.rpartition("__")[2] == "cv" and fixed:
             raise RmscalError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -17,7 +18,14 @@ from rmscal.formula.outcome import Outcome, code_levels
 from rmscal.formula.vectors import to_vector
 from rmscal.measures.sample import Scale
 from rmscal.models.base import Origin, Refits, Rows, Training
-from rmscal.models.learners import Learner, Predictor, check_recipe, row_count, take_rows
+from rmscal.models.learners import (
+    Learner,
+    Predictor,
+    check_recipe,
+    is_classifier,
+    row_count,
+    take_rows,
+)
 from rmscal.numerics.arrays import Floats
 
 
@@ -49,13 +57,16 @@ class Procedure(Printable):
 
     def predict(self, data: Any = None) -> pd.Series:
         """From the model of all the rows: for those rows, or for new ones like `X`."""
-        index = self.origin.used_index if data is None else None
-        index = data.index if isinstance(data, pd.DataFrame) else index
-        if isinstance(data, pd.DataFrame) and isinstance(self.x, pd.DataFrame):
-            if absent := [name for name in self.x.columns if name not in data.columns]:
-                raise RmscalError(f"The data have no column {listing(absent)}.")
-            data = data[self.x.columns]
-        return pd.Series(self._predictor(self.x if data is None else data), index, name="predicted")
+        if data is None:
+            return pd.Series(
+                self._predict_all(self._predictor), self.origin.used_index, name="predicted"
+            )
+        if hasattr(self.x, "columns") and (hasattr(data, "columns") or isinstance(data, Mapping)):
+            frame = Frame(data)
+            columns = {name: frame.series(str(name)) for name in self.x.columns}
+            data = data[list(columns)] if hasattr(data, "columns") else pd.DataFrame(columns)
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        return pd.Series(self._predictor(data), index, name="predicted")
 
     def printout(self) -> list[Part]:
         recipe = self.learner.recipe
@@ -77,7 +88,7 @@ class Procedure(Printable):
         return self
 
     def apparent(self) -> Refits:
-        return Refits(_complete(self._predictor(self.x))[None], np.zeros(1, bool))
+        return Refits(_complete(self._predict_all(self._predictor))[None], np.zeros(1, bool))
 
     def refit(self, training: Training) -> Refits:
         predictions, unseen, failures = [], [], {}
@@ -89,7 +100,7 @@ class Procedure(Printable):
                 continue
             try:
                 predictor = self.learner.fit(take_rows(self.x, chosen), y, chosen, int(seed))
-                predictions.append(_complete(predictor(take_rows(self.x, np.arange(len(counts))))))
+                predictions.append(_complete(self._predict_all(predictor)))
             except Exception as error:  # whatever the user's code raises costs one resample
                 failures[place] = (
                     f"{type(error).__name__}: {' '.join(str(error).split())[:200]}".rstrip(".")
@@ -107,6 +118,10 @@ class Procedure(Printable):
         return self.learner.fit(
             take_rows(self.x, everyone), self.rows.y.copy(), everyone, self.seed
         )
+
+    def _predict_all(self, predictor: Predictor) -> Floats:
+        """On a copy, which the user's code may change."""
+        return predictor(take_rows(self.x, np.arange(len(self.rows.y))))
 
     def _seen_and_unseen(self, predicted: Floats, left_out: np.ndarray) -> list[float]:
         errors = (self.rows.y - predicted) ** 2
@@ -151,11 +166,7 @@ def procedure(estimator: Any, X: Any, y: Any, *, event: object = None, seed: int
     if not used.all():
         warn(f"{(~used).sum():,} of {plural(len(used), 'row')} left out, since y is missing.")
     series, vector, x = series[used], vector.take(used), take_rows(x, np.flatnonzero(used))
-    if (
-        len(np.unique(vector.values)) > 2
-        and not vector.is_factor
-        and not hasattr(estimator, "predict_proba")
-    ):
+    if len(np.unique(vector.values)) > 2 and not vector.is_factor and not is_classifier(estimator):
         outcome, codes, labels = Outcome(name), to_numbers(series, "y").copy(), np.empty(0)
     else:
         outcome, codes = code_levels(name, vector, event)

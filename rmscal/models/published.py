@@ -105,14 +105,22 @@ def _in_order(coefficients: Any, names: list[str]) -> np.ndarray:
 
 
 def _covariance(covariance: Any, names: list[str]) -> np.ndarray:
-    if isinstance(covariance, pd.DataFrame) and {*covariance.index} == {*covariance.columns} == {
-        *names
-    }:
+    if isinstance(covariance, pd.DataFrame) and not isinstance(covariance.columns, pd.RangeIndex):
+        if not {*covariance.index} == {*covariance.columns} == {*names}:
+            raise RmscalError(f"covariance must have the labels {listing(names, 40)}, or none.")
         covariance = covariance.loc[names, names]
     matrix = np.asarray(covariance)
     square = matrix.shape == (len(names),) * 2 and matrix.dtype.kind in "iuf"
-    if not square or not np.allclose(matrix, matrix.T) or not (np.diag(matrix) > 0).all():
+    if not square or not np.allclose(matrix, matrix.T) or not _positive(matrix):
         raise RmscalError(
-            f"covariance must be a symmetric {len(names)} by {len(names)} matrix of covariances."
+            f"covariance must be a symmetric {len(names)} by {len(names)} positive definite matrix."
         )
     return matrix.astype(float)
+
+
+def _positive(matrix: np.ndarray) -> bool:
+    """Allowing for a printed matrix's rounding."""
+    if not (np.diag(matrix) > 0).all():
+        return False
+    spread = np.sqrt(np.diag(matrix))
+    return bool(np.linalg.eigvalsh(matrix / np.outer(spread, spread))[0] > -1e-6)

@@ -31,9 +31,10 @@ _DATE_FORMATS = (
 
 def uses_decimal_comma(body: pd.DataFrame) -> bool | None:
     """Going by the cells that can be read only one way, such as 0,5; None if those disagree."""
-    marks = set()
+    fractions = body.select_dtypes("float") % 1 > 0
+    marks: set[str | None] = {"."} if fractions.any(axis=None) else set()
     for _, column in body.select_dtypes(exclude="number").items():
-        cells = [str(cell).strip() for cell in column.head(1000).dropna()]
+        cells = [cell.strip() for cell in column.head(1000) if isinstance(cell, str)]
         numbers = [cell for cell in cells if NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)]
         if 2 * len(numbers) > sum(cell not in MISSING for cell in cells):
             marks |= {_decimal_mark(cell) for cell in numbers}
@@ -59,6 +60,12 @@ def clean_column(column: pd.Series, comma: bool | None) -> pd.Series:
         table.astype("boolean") if table.dtype == bool and (position[codes] < 0).any() else table
     )
     return table.reindex(position[codes]).set_axis(column.index)
+
+
+def is_plain(column: pd.Series, comma: bool | None) -> bool:
+    """Whether a column's numbers are typed in a way that any program reads."""
+    texts = (_trimmed(cell) for cell in column.dropna().unique() if isinstance(cell, str))
+    return all(NUMBER.fullmatch(text) and ",."[bool(comma)] not in text for text in texts if text)
 
 
 def _trimmed(cell: Any) -> Any:
@@ -91,7 +98,8 @@ def _numbers(cells: list[Any], comma: bool | None) -> list[float]:
         return []
     # Where nothing in the column decides, a mark that the file uses for decimals is taken so.
     mark, other = (",", ".") if marks == {","} or (not marks and comma) else (".", ",")
-    if not marks and (comma or comma is None) and any(other in text for text in texts):
+    unsure = "" if marks or comma is False else "." if comma else ".,"
+    if any(sign in text for sign in unsure for text in texts):
         return []
     spelt = iter(re.sub(rf"[{other}' \xa0\u202f]", "", text).replace(mark, ".") for text in texts)
     values = [float(next(spelt) if isinstance(cell, str) else cell) for cell in cells]

@@ -17,8 +17,8 @@ from rmscal.readers.cells import MISSING
 from rmscal.readers.dataset import Dataset, Request, check_size
 from rmscal.readers.layout import ROWS_SCANNED, filled, find_header, tidy
 
-# Windows code pages for Latin scripts cannot be told apart, so only the commonest is offered.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251"]
+# Windows code pages cannot be told apart reliably, so only the commonest is offered.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _SEPARATORS = "\t;,|"
 
 
@@ -43,22 +43,30 @@ def read_delimited(request: Request) -> Dataset:
     header = find_header(head, request.header)
     check_size(max(content.count(b"\n"), content.count(b"\r")) - header - 1, len(head[header]))
     width = _checked_width(content, separator, header, len(head[header]))
-    commas = re.search(rb'"[-+]?[0-9.]*,[0-9]' if separator == "," else rb"[0-9],[0-9]", content)
     body = pd.read_csv(
         _text(content, separator, header),
         sep=separator,
         header=None,
         names=range(width),
-        dtype=object if commas else None,  # what a comma means is settled for the file as a whole
+        dtype=object if _marks_in_doubt(content, separator) else None,
         na_values=MISSING,
         keep_default_na=False,
         skipinitialspace=True,
-        float_precision="round_trip",
         low_memory=False,
     )
     return tidy(
         body, head[header], {"separator": separator, "skip": header, "encoding": match.encoding}
     )
+
+
+def _marks_in_doubt(content: bytes, separator: str) -> bool:
+    """Whether what a comma or a point means in a number must be settled for the file as a whole."""
+    if separator == ",":
+        return bool(re.search(rb'"[-+]?[0-9.]*,[0-9]', content))
+    surely_decimal = re.search(
+        rb"(?<![0-9.])(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))(?![0-9.])", content
+    )
+    return bool(re.search(rb"[0-9],[0-9]" if surely_decimal else rb"[0-9][.,][0-9]", content))
 
 
 def _text(content: bytes, separator: str = ",", past_row: int = -1) -> io.TextIOWrapper:

@@ -11,11 +11,12 @@ import pandas as pd
 
 from rmscal.errors import RmscalError, brief, listing
 from rmscal.formula.vectors import label
-from rmscal.readers.cells import NUMBER, clean_column, uses_decimal_comma
+from rmscal.readers.cells import NUMBER, clean_column, is_plain, uses_decimal_comma
 from rmscal.readers.dataset import Dataset
 
 ROWS_SCANNED = 200
-_SUMMARY = re.compile(r"(?i)(grand )?totals?|sum|mean|average")
+_SUMMARY_ROWS = 8
+_SUMMARY = re.compile(r"(?i)(grand )?totals?|sum|mean|average|median|sd|std\.?( dev\.?)?")
 
 
 def filled(row: Sequence[Any]) -> int:
@@ -72,7 +73,13 @@ def tidy(body: pd.DataFrame, names: Sequence[Any], layout: dict[str, Any]) -> Da
         doubts[name] = f"A column has values but no name, so it is called {name!r}."
     if remark:
         doubts[None] = remark
-    return Dataset(frame, layout | {"decimal_comma": comma}, doubts)
+    retyped = (
+        raw
+        for (_, raw), new in zip(body.items(), columns, strict=True)
+        if new.dtype.kind in "if" and raw.dtype.kind == "O"
+    )
+    plain = not remark and all(is_plain(raw, comma and "separator" in layout) for raw in retyped)
+    return Dataset(frame, layout | {"decimal_comma": comma, "plain": plain}, doubts)
 
 
 def _without_footer(body: pd.DataFrame) -> tuple[pd.DataFrame, str | None]:
@@ -84,14 +91,11 @@ def _without_footer(body: pd.DataFrame) -> tuple[pd.DataFrame, str | None]:
     end = len(tail)
     while end and body.shape[1] > 1 and (not tail[end - 1] or _is_remark(tail[end - 1])):
         end -= 1
-    first = str(tail[end - 1][0]).strip() if end and tail[end - 1] else ""
-    if (
-        _SUMMARY.fullmatch(first.rstrip(":"))
-        and sum(row[:1] == tail[end - 1][:1] for row in tail) == 1
-    ):
-        raise RmscalError(
-            f"its last row, {brief(first)}, looks like a summary of the others. Delete it."
-        )
+    for row in filter(None, tail[max(end - _SUMMARY_ROWS, 0) : end]):
+        if _SUMMARY.fullmatch(str(row[0]).strip(" :")) and sum(r[:1] == row[:1] for r in tail) == 1:
+            raise RmscalError(
+                f"the row {brief(row[0])} looks like a summary of the others. Delete it."
+            )
     remarks = [row[0] for row in tail[end:] if row]
     note = f"Text under the table was left out: {listing(remarks, 3)}." if remarks else None
     return body.iloc[: len(body) - len(tail) + end], note

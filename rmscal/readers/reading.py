@@ -17,6 +17,7 @@ from rmscal.readers import typed
 from rmscal.readers.dataset import MAX_FILE_BYTES, Dataset, Request
 from rmscal.readers.delimited import read_delimited
 from rmscal.readers.layout import ROWS_SCANNED
+from rmscal.readers.r_files import read_r
 from rmscal.readers.workbook import read_workbook
 
 _READERS = {
@@ -24,8 +25,8 @@ _READERS = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), (read_workbook, ("sheet", "header"))),
     **dict.fromkeys(typed.STATISTICAL, (typed.read_statistical, ("encoding",))),
     **dict.fromkeys((".parquet", ".pq"), (typed.read_parquet, ())),
-    ".rds": (typed.read_r, ("encoding",)),
-    **dict.fromkeys((".rda", ".rdata"), (typed.read_r, ("encoding", "sheet"))),
+    ".rds": (read_r, ("encoding",)),
+    **dict.fromkeys((".rda", ".rdata"), (read_r, ("encoding", "sheet"))),
 }
 
 

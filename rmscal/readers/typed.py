@@ -1,9 +1,8 @@
-"""Formats whose columns carry their types: Stata, SPSS, SAS, Parquet and R's own."""
+"""Formats whose columns carry their types: Stata, SPSS, SAS and Parquet."""
 
 from __future__ import annotations
 
 import importlib
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -42,49 +41,16 @@ def read_statistical(request: Request) -> Dataset:
                 name: formats[f] for name, f in described.variable_to_label.items() if f in formats
             }
             break
-    return _labelled(frame, labels, {})
+    return labelled(frame, labels, {})
 
 
 def read_parquet(request: Request) -> Dataset:
-    described = _optional("pyarrow.parquet").read_metadata(request.path)
+    described = optional("pyarrow.parquet").read_metadata(request.path)
     check_size(described.num_rows, described.num_columns)
-    return _labelled(pd.read_parquet(request.path), {}, {})
+    return labelled(pd.read_parquet(request.path), {}, {})
 
 
-def read_r(request: Request) -> Dataset:
-    rdata = _optional("rdata")
-    makers = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": _r_dates, "haven_labelled": _r_labelled}
-    single = request.path.suffix.lower() == ".rds"
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of each class that it reads as the plain vector beneath
-        read = rdata.read_rds if single else rdata.read_rda
-        found = read(
-            request.path, constructor_dict=makers, default_encoding=request.encoding or "utf-8"
-        )
-    objects = {"": found} if single else {str(name): value for name, value in found.items()}
-    frames = [name for name, value in objects.items() if isinstance(value, pd.DataFrame)]
-    name = request.pick(frames, frames, "data frame")
-    frame = objects[name].reset_index(drop=True)
-    check_size(*frame.shape)
-    return _labelled(frame, {}, {"object": name})
-
-
-def _r_dates(days: Any, attributes: Mapping[str, Any]) -> Any:
-    return pd.to_datetime(pd.Series(days).astype(float), unit="D").array
-
-
-def _r_labelled(values: Any, attributes: Mapping[str, Any]) -> Any:
-    codes = attributes.get("labels")
-    labels = (
-        {}
-        if codes is None
-        else dict(zip(codes.values.tolist(), codes[codes.dims[0]].values.tolist(), strict=True))
-    )
-    column = pd.Series(values)
-    return (_as_levels(column, labels) if set(column.dropna()) <= set(labels) else column).array
-
-
-def _optional(module: str) -> Any:
+def optional(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
@@ -93,7 +59,7 @@ def _optional(module: str) -> Any:
         ) from None
 
 
-def _labelled(
+def labelled(
     frame: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]], layout: dict[str, Any]
 ) -> Dataset:
     """Value labels become levels, in the order of their codes, where every value has one."""

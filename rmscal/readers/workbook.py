@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,7 +23,8 @@ _MOST_CELLS = 30_000_000  # the reader lays out the whole rectangle, empty cells
 def read_workbook(request: Request) -> Dataset:
     if zipfile.is_zipfile(request.path):
         _check_extent(request.path)
-    with CalamineWorkbook.from_path(str(request.path)) as book:
+    with CalamineWorkbook.from_path(str(request.path)) as book, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*load_merged_cells")  # they are not used
         sheets = {
             name: book.get_sheet_by_name(name)
             for name in book.sheet_names

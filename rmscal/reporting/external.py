@@ -16,6 +16,7 @@ from rmscal.reporting.request import Brief, Findings
 from rmscal.reporting.subgroups import subgroups, without_small_groups
 from rmscal.workflows.assess import assessment, with_limits
 from rmscal.workflows.decision_curve import decision_curve_of, net_benefit
+from rmscal.workflows.external_pairs import risks_and_outcomes
 from rmscal.workflows.observations import OVERALL, observe
 
 
@@ -30,8 +31,12 @@ def external(brief: Brief) -> Findings:
     if brief.data is not None:
         frame = Frame(brief.data)
         columns = {n: v if v is None else frame.beside(n, v) for n, v in columns.items()}
-        p = model.predict(brief.data) if model else frame.beside("p", p)
-        y = model.outcomes(brief.data) if model and y is None else frame.beside("y", y)
+        if model:
+            p, y = risks_and_outcomes(model, brief.data, y, brief.event)
+        else:
+            p, y = frame.beside("p", p), frame.beside("y", y)
+    elif model:
+        raise RmscalError("To validate a model on new rows, pass them as data=.")
     level = confidence_level(options.conf_int)
     seen = observe(p, y, brief.event, **columns)
     result = assessment(without_small_groups(seen), options.seed, brief.thresholds, level=level)

@@ -22,13 +22,13 @@ from rmscal.reporting.methods import internal_methods
 from rmscal.reporting.page import WIDE, Figure, Section
 from rmscal.reporting.request import Brief, Findings
 from rmscal.reporting.subgroups import subgroups, without_small_groups
-from rmscal.resampling.held_out import HeldOut
 from rmscal.workflows.assess import Assessment, assessment, with_limits
 from rmscal.workflows.calibrate import calibration, calibration_gap
 from rmscal.workflows.decision_curve import corrected_decision_curve, net_benefit
 from rmscal.workflows.instability import Instability, instability_of, watch_spread
 from rmscal.workflows.observations import OVERALL, observe
 from rmscal.workflows.resampled import Study
+from rmscal.workflows.update_model import after_step_down
 from rmscal.workflows.validate import Validation, indexes, validation
 
 RESAMPLES = 500
@@ -93,13 +93,13 @@ def internal(brief: Brief) -> Findings:
 def _resample(study: Study, thresholds: list[float]) -> dict[str, Any]:
     gap, benefit = calibration_gap(study), net_benefit()
     measures: list[Any] = [indexes(study), gap, *([benefit] if study.model.outcome.levels else [])]
-    held_out, spread = HeldOut() if study.tests_alone else None, None
+    spread = None
     if study.method == "boot":
         spread = watch_spread(study, thresholds[0] if thresholds else None, study.conf_int or 0.95)
-    scores, curves, *benefits = study.run(measures, spread or held_out)
+    scores, curves, *benefits = study.run(measures, spread)
     results: dict[str, Any] = {
         "validate": validation(study, scores),
-        "calibrate": calibration(study, gap, curves, held_out),
+        "calibrate": calibration(study, gap, curves),
     }
     if benefits:
         results["decision_curve"] = corrected_decision_curve(study, benefit, benefits[0])
@@ -126,14 +126,8 @@ def _apparent(study: Study, brief: Brief) -> Assessment:
         )
     weights = None if rows.sampling_weight is None else rows.sampling_weight[rows.of_subject]
     cluster = None if cluster is None else cluster[records]
-    overall = observe(risks, y, weights=weights, cluster=cluster)
-    if by is not None:  # a row without a group still counts overall
-        grouped = observe(risks, y, by=by)
-        assert grouped.by is not None
-        codes = np.full(len(y), np.nan)
-        codes[grouped.used] = grouped.by.values
-        overall = replace(overall, by=replace(grouped.by, values=codes), by_name=grouped.by_name)
-    return assessment(without_small_groups(overall), 1, level=study.conf_int or 0.95)
+    seen = observe(risks, y, weights=weights, cluster=cluster, by=by)
+    return assessment(without_small_groups(seen), 1, level=study.conf_int or 0.95)
 
 
 def _data(study: Study, fit: Any) -> Section:
@@ -164,9 +158,8 @@ def _model(study: Study, fit: Any) -> list[Section]:
         return [Section("Model", items, [Table.of(selected)])]
     parts, estimates = fit.printout(), fit.estimates
     if model.step_down:
-        estimates = replace(estimates, coefficients=selected["Coef"].to_numpy())
         parts.append(Note("That is the model before step-down. The equation is the one selected."))
-    parts += [Heading("Equation"), Verbatim(replace(fit, estimates=estimates).equation().text)]
+    parts += [Heading("Equation"), Verbatim(after_step_down(fit, study).equation().text)]
     effects = fit.effects()
     rows = len(effects.table) // (2 if estimates.outcome.levels else 1)
     caption = "Each predictor's effect between its quartiles or levels, with 95% limits."

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rmscal.formula.frames import column_name
+from rmscal.formula.frames import named_column
 from rmscal.models.fit import Fit
 from rmscal.numerics.rrandom import RRandom
 from rmscal.reporting.request import Brief
@@ -33,7 +33,7 @@ def internal(brief: Brief, seed: Any, verbs: list[str]) -> str:
         lines.append("# fit: the model or procedure that was reported on")
     chosen = {name: getattr(options, name) for name in options.changed() if name not in _SILENT}
     chosen |= {
-        name: column_name(chosen[name]) or _Named(name)
+        name: named_column(chosen[name]) or _Named(name)
         for name in ("group", "cluster")
         if name in chosen
     }
@@ -49,7 +49,7 @@ def internal(brief: Brief, seed: Any, verbs: list[str]) -> str:
         if verb != "assess":
             lines.append(f"print({_call(verb, [_Named('fit')], given)})")
     if brief.by is not None:
-        given = chosen | {"seed": given["seed"], "by": column_name(brief.by) or _Named("by")}
+        given = chosen | {"seed": given["seed"], "by": named_column(brief.by) or _Named("by")}
         lines.append(f"print({_call('report', [_Named('fit')], given)}.results['assess'])")
     return "\n".join(lines)
 
@@ -71,7 +71,10 @@ def external(brief: Brief, seed: Any) -> str:
     shared: dict[str, Any] = {
         name: _column(brief, name, v) for name, v in columns.items() if v is not None
     }
-    shared |= {} if brief.event is None else {"event": brief.event}
+    event = brief.event
+    if event is None and isinstance(brief.subject, Fit) and brief.y is not None:
+        event = brief.subject.estimates.outcome.levels[1]
+    shared |= {} if event is None else {"event": event}
     shared |= {"conf_int": brief.options.conf_int} if "conf_int" in brief.options.changed() else {}
     own: dict[str, Any] = {} if brief.by is None else {"by": _column(brief, "by", brief.by)}
     own |= {"thresholds": brief.thresholds} if brief.thresholds else {}
@@ -92,7 +95,11 @@ class _Named(str):
 
 def _opening(brief: Brief) -> list[str]:
     if brief.source is None:
-        return ["import rmscal as rc", "", "# data: the data frame that was used"]
+        return [
+            "import rmscal as rc",
+            "",
+            "# data, and any other name not defined here, stand for what was passed in",
+        ]
     return [
         "import rmscal as rc",
         "",
@@ -112,10 +119,8 @@ def _seeding(seed: Any) -> list[str]:
 
 
 def _column(brief: Brief, argument: str, values: Any) -> _Named:
-    name = None if isinstance(values, Fit) else column_name(values)
-    return _Named(
-        f"data[{name!r}]" if name and (brief.data is not None or brief.source) else argument
-    )
+    name = named_column(values)
+    return _Named(f"data[{name!r}]" if name else argument)
 
 
 def _call(function: str, positional: list[Any], named: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rmscal.formula.frames import column_name
+from rmscal.formula.frames import named_column
 from rmscal.formula.syntax import Node, parse, quote_text
 from rmscal.formula.terms import expand
 from rmscal.models.fit import Fit
@@ -103,6 +103,11 @@ def _reading(source: Source | None) -> list[str]:
         source.layout,
         PurePath(source.name).suffix.lower(),
     )
+    if not layout.get("plain", True):
+        return [
+            "# R would misread this file. Save it plainly in Python first: data.to_csv('plain.csv')",
+            'd <- read.csv("plain.csv", check.names = FALSE, na.strings = "", fileEncoding = "UTF-8")',
+        ]
     if "separator" in layout:
         encoding = _ENCODINGS.get(layout["encoding"], layout["encoding"].upper().replace("_", "-"))
         return [
@@ -121,7 +126,11 @@ def _reading(source: Source | None) -> list[str]:
             'd <- setNames(as.data.frame(d), gsub("\\\\s+", " ", names(d)))',
         ]
     if suffix in _HAVEN:
-        return [f"d <- as.data.frame(haven::as_factor(haven::read_{_HAVEN[suffix]}({name})))"]
+        return [
+            f"d <- as.data.frame(haven::read_{_HAVEN[suffix]}({name}))",
+            'd[] <- lapply(d, function(v) if (all(v %in% c(NA, attr(v, "labels")))) haven::as_factor(v)',
+            "                             else haven::zap_labels(v))",
+        ]
     if "object" not in layout:
         return [f"d <- as.data.frame(arrow::read_parquet({name}))"]
     stored = (
@@ -191,7 +200,7 @@ def _arguments(study: Study) -> list[str]:
     arguments = [f"{name} = {_literal(value)}" for name, value in given.items()]
     for option in ("group", "cluster"):
         if (values := getattr(options, option)) is not None:
-            name = column_name(values)
+            name = named_column(values)
             arguments.append(f"{option} = {f'{_column(name)}[used]' if name else option}")
     return arguments
 

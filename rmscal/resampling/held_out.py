@@ -1,34 +1,57 @@
-"""Collect each row's predictions by the refits that did not see it."""
+"""Each row's predictions by the refits that did not see it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from rmscal.measures.sample import Ranking, Sample
 from rmscal.models.base import Model
 from rmscal.numerics.arrays import Floats, Ints
+from rmscal.resampling.engine import Measure, Replicates, Run
 
 
 @dataclass
 class HeldOut:
-    """A watcher for cross-validation."""
+    """A watcher for cross-validation. Its lists have an entry per usable fold."""
 
     rows: list[Ints] = field(default_factory=list)
     predictions: list[Floats] = field(default_factory=list)
 
     def __call__(self, predictions: Floats, tested: Floats) -> None:
-        self.rows.append(np.nonzero(tested)[1])
-        self.predictions.append(predictions[tested > 0])
+        for predicted, counts in zip(predictions, tested, strict=True):
+            self.rows.append(np.flatnonzero(counts))
+            self.predictions.append(predicted[counts > 0])
 
-    def sample(self, model: Model) -> Sample:
-        """All of them beside their outcomes, weighted to stand for the rows once."""
-        rows, ranking = (
-            np.concatenate(self.rows),
-            Ranking(np.concatenate(self.predictions)[None], model.scale),
+    def sample(self, model: Model, folds: Sequence[int] | None = None) -> Sample:
+        """Some folds' predictions beside their outcomes; or all, weighted to stand for the rows once."""
+        chosen = range(len(self.rows)) if folds is None else folds
+        rows = np.concatenate([self.rows[fold] for fold in chosen])
+        ranking = Ranking(
+            np.concatenate([self.predictions[fold] for fold in chosen])[None], model.scale
         )
-        weight = np.full((1, len(rows)), len(model.rows.y) / len(rows))
+        weight = np.full((1, len(rows)), min(len(model.rows.y) / len(rows), 1))
         return Sample(
             ranking, ranking.arrange(model.rows.y[rows]), weight, len(model.outcome.levels)
         )
+
+    def pooled(self, run: Run, model: Model, measures: Sequence[Measure], folds: int) -> Run:
+        """One replicate per repeat, tested on all its folds together.
+
+        A slope or a curve fitted within one small fold is wild, and the mean of many is biased.
+        """
+        repeat = np.flatnonzero(run.usable) // folds
+        samples = [
+            self.sample(model, np.flatnonzero(repeat == each).tolist())
+            for each in np.unique(repeat)
+        ]
+        replicates = []
+        for measure, values in zip(measures, run.replicates, strict=True):
+            training = pd.DataFrame(values.training[run.usable]).groupby(repeat).mean().to_numpy()
+            with np.errstate(all="ignore"):
+                test = np.concatenate([measure(sample, "test") for sample in samples])
+            replicates.append(Replicates(values.apparent, training, test))
+        return replace(run, replicates=replicates, usable=np.ones(len(samples), bool))

@@ -98,7 +98,7 @@ class Correction:
         below, above = (
             z
             * np.where(
-                n < _FEWEST_FOR_ASYMMETRY,
+                (n < _FEWEST_FOR_ASYMMETRY) | (side.sum(axis=0) < 2),
                 plain,
                 np.sqrt((squares * side).sum(axis=0) / np.maximum(side.sum(axis=0) - 1, 0)),
             )

@@ -106,8 +106,11 @@ class Assessment(Printable):
         given `group`, that group alone.
         """
         tables = self._tables()
-        if group is not None and len(tables) > 1:
-            name = choice("group", str(group), list(tables))
+        if (
+            group is not None
+            and (name := choice("group", str(group), list(tables)))
+            and len(tables) > 1
+        ):
             ax = self.calibration.only(name).plot(ax, label=label)
             calibration_plot.caption(ax, self._caption(name))
             return ax

@@ -24,7 +24,6 @@ from rmscal.numerics.loess import Loess
 from rmscal.numerics.ranks import order_statistics
 from rmscal.numerics.rrandom import RRandom
 from rmscal.resampling.engine import original_sample
-from rmscal.resampling.held_out import HeldOut
 from rmscal.workflows.resampled import AS_RMS, Options, Resampled, ResampledResult, Study
 
 if TYPE_CHECKING:
@@ -151,8 +150,7 @@ def calibrate(
     options = Options.among(locals())
     with Study.open(fit, options, "calibrate") as study:
         measure = calibration_gap(study, predy, smoother)
-        held_out = HeldOut() if study.tests_alone else None
-        return calibration(study, measure, study.run([measure], held_out)[0], held_out)
+        return calibration(study, measure, *study.run([measure]))
 
 
 def calibration_gap(
@@ -174,10 +172,7 @@ def calibration_gap(
     return CalibrationGap(grid, smoother, weighted)
 
 
-def calibration(
-    study: Study, measure: CalibrationGap, resampled: Resampled, held_out: HeldOut | None = None
-) -> Calibration:
-    """The errors are those of the predictions `held_out`, if given: a forest's own are too bold."""
+def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> Calibration:
     grid, corrected = measure.grid, resampled.corrected
     curve = grid + corrected.corrected
     if np.isnan(curve).all():
@@ -195,8 +190,8 @@ def calibration(
             note = f"The errors are those of the selected model's predictions. {AS_RMS}"
             resampled = replace(resampled, corrections=(*resampled.corrections, note))
     counts = _counts(study, subjects)
-    if held_out:
-        subjects = held_out.sample(study.model)
+    if study.held_out:  # a forest's predictions for its own rows are too bold to stand for new ones
+        subjects = study.held_out.sample(study.model)
         counts = subjects.weight[0]
     rising, predicted = np.argsort(grid), subjects.predicted[0]
     gap = interpolate(predicted, grid[rising], curve[rising]) - predicted

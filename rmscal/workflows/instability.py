@@ -49,6 +49,7 @@ class Instability(ResampledResult):
     conf_int: float
     drawn: pd.DataFrame
     mape_error: float
+    fifths: pd.DataFrame
 
     @property
     def replicates(self) -> pd.DataFrame:
@@ -61,9 +62,7 @@ class Instability(ResampledResult):
         return pd.Series({"mape": self.mape_error}, name="monte_carlo_se")
 
     def printout(self) -> list[Part]:
-        account, table = self.resampled.account, self.table
-        fifths = np.array_split(table.sort_values("predicted").to_numpy(), min(5, len(table)))
-        means = pd.DataFrame([part.mean(axis=0) for part in fifths], columns=table.columns)
+        account = self.resampled.account
         figures = f"Mean absolute prediction error (MAPE) = {significant(self.mape, 3)}."
         if self.reclassified is not None:
             figures += (
@@ -73,7 +72,7 @@ class Instability(ResampledResult):
         return [
             Heading(f"Instability of predictions of {self.event}: {account.description}"),
             Note(figures),
-            Table.of(means.rename(index=lambda fifth: f"Fifth {fifth + 1}")),
+            Table.of(self.fifths),
             Note(
                 f"Means by fifth of prediction. The ranges hold {percent(self.conf_int)} of models."
             ),
@@ -221,4 +220,15 @@ def instability_of(
         spread.conf_int,
         pd.DataFrame(np.transpose(spread.drawn), spread.own[spread.shown]),
         float(pd.Series(spread.means).sem()),
+        _by_fifth(pd.DataFrame(columns), rows.weight),
+    )
+
+
+def _by_fifth(table: pd.DataFrame, weight: Floats) -> pd.DataFrame:
+    """Means in five equal shares of the weight. A row on a boundary is shared."""
+    order = np.argsort(table["predicted"].to_numpy(), kind="stable")
+    reached = 5 * np.cumsum(np.append(0, weight[order])) / weight.sum()
+    shares = np.diff(np.clip(reached - np.arange(5)[:, None], 0, 1), axis=1)
+    return pd.DataFrame(
+        shares @ table.to_numpy()[order], [f"Fifth {i}" for i in "12345"], table.columns
     )

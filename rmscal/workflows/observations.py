@@ -131,9 +131,16 @@ def observe(
         check_spelling(vector, name)
     weight = to_weights(series["weights"], "weights") if "weights" in series else None
     absent = {"p missing": np.isnan(risk), "y missing": outcome.missing}
-    absent |= {f"{name} missing": vector.missing for name, vector in labels.items()}
+    absent |= {f"{name} missing": vector.missing for name, vector in labels.items() if name != "by"}
     absent |= {} if weight is None else {"weights missing or 0": ~(weight > 0)}
     used, dropped = drop_incomplete(absent)
+    if "by" in labels and (ungrouped := (labels["by"].missing & used).sum()):
+        if ungrouped == used.sum():
+            raise RmscalError("by is missing in every row.")
+        dropped += (
+            f"by is missing in {plural(ungrouped, 'row')}: in no group, but counted overall.",
+        )
+        warn(dropped[-1])
     risk, outcome = risk[used], outcome.take(used)
     _check_outcome(risk, outcome)
     if not scores:

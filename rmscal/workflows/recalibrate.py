@@ -157,7 +157,11 @@ def _for_prevalence(model: Any, prevalence: Any) -> Any:
         )
     shift = float(np.diff(logit(np.array(rates)))[0])
     note = "The intercept is shifted from an event rate of {:g} to one of {:g}.".format(*rates)
-    if not isinstance(model, Fit):
+    if model is not None and not isinstance(model, Fit):
+        raise RmscalError(
+            "Use recalibrate(prevalence=...).predict(p): the correction needs no data."
+        )
+    if model is None:
         return Recalibration({}, (note,), None, "prevalence", Line(shift, 1.0))
     if len(model.estimates.outcome.levels) != 2:
         raise RmscalError("A change of prevalence needs a model of a binary outcome.")

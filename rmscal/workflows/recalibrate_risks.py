@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rmscal.display.files import StrPath, write_text
-from rmscal.display.numbers import fixed
+from rmscal.display.numbers import significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError, whole_number
 from rmscal.formula.frames import to_numbers
@@ -123,7 +123,7 @@ class Recalibration(Compared):
         if isinstance(self.risk_map, Steps):
             what = f"A rising curve of {len(np.unique(self.risk_map.heights)):,} steps."
         else:
-            a, b = map(fixed(4), self.params)
+            a, b = (significant(value, 5) for value in self.params)
             what = f"logit(risk) = {a} + {b} * {'score' if self.scores else 'logit(p)'}"
         return [Heading(_TITLES[self.method]), Note(what), *self._comparison(_COMPARED)]
 
@@ -137,11 +137,11 @@ def recalibrate_risks(
     risk_map, crossed = fit_map(method, ranking, y, ranking.arrange(weight)[0]), np.empty(len(y))
     notes = [f"{seen.heading()}.", *seen.dropped, *seen.survey_notes()]
     notes += [] if scores or method == "isotonic" else seen.certainty_notes()
+    held_out = list(cross_fit(len(y), seen.cluster, folds, stream))
     smoother = "lowess" if method == "isotonic" else None  # loess swings wildly between steps
     results: dict[str, Assessment] = (
         {} if scores else {"before": assessment(seen, stream, (), smoother)}
     )
-    held_out = list(cross_fit(len(y), seen.cluster, folds, stream))
     try:
         for rows in held_out:
             others = fit_map(method, ranking, y, ranking.arrange(weight * ~rows)[0])

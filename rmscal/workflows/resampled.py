@@ -28,6 +28,7 @@ from rmscal.numerics.threads import single_threaded_blas
 from rmscal.resampling import engine, plans
 from rmscal.resampling.engine import Measure, Replicates, Watcher
 from rmscal.resampling.failures import Failures
+from rmscal.resampling.held_out import HeldOut
 from rmscal.resampling.optimism import Corrected, Correction
 from rmscal.workflows.seeds import Seed
 
@@ -155,6 +156,8 @@ class Study:
         if method == "randomization":
             model = model.one_row_per_subject()
         level = None if options.conf_int in (None, 0) else confidence_level(options.conf_int)
+        if level and method != "boot" and "conf_int" in options.changed():
+            raise RmscalError('conf_int= does not apply: only method="boot" gives limits.')
         plan = _plan(model, method, options)
         return cls(options, model, method, plan, level if method == "boot" else None)
 
@@ -179,6 +182,11 @@ class Study:
     def tests_alone(self) -> bool:
         """A cross-validated procedure is judged by its test folds: its training scores may be perfect."""
         return isinstance(self.model, Procedure) and self.method == "crossvalidation"
+
+    @cached_property
+    def held_out(self) -> HeldOut | None:
+        """Such a procedure's out-of-fold predictions, once it has run."""
+        return HeldOut() if self.tests_alone else None
 
     def levels(self, option: str) -> Ints | None:
         """Each record's `group` or `cluster`, numbered from 0."""
@@ -221,7 +229,10 @@ class Study:
         self, measures: Sequence[Measure], watcher: Watcher | None = None, corrects: bool = True
     ) -> list[Resampled]:
         """Resample, and correct each measure. `corrects` says whether the user is shown that."""
-        (account, run), options = self.resample(measures, watcher), self.options
+        account, run = self.resample(measures, self.held_out or watcher)
+        options = self.options
+        if self.held_out and isinstance(self.plan, plans.CrossValidation):
+            run = self.held_out.pooled(run, self.model, measures, self.plan.folds)
         if corrects and run.recall is not None:
             account = replace(account, notes=(*account.notes, *self._procedure_notes(run.recall)))
         pull = 1 if self.tests_alone else _OUT_OF_BAG_PULL if self.method == ".632" else None
@@ -257,7 +268,7 @@ class Study:
             why *= self.options.method is None
             notes.append(
                 f"The whole procedure is judged by {self._description()}{why}. "
-                "The corrected values are the means over the test folds."
+                "The corrected values are those of each repeat's out-of-fold predictions, averaged."
             )
         elif seen < _MEMORISING * unseen and unseen - seen > 0.1 * self.model.rows.y.var():
             notes.append(

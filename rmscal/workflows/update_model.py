@@ -14,11 +14,13 @@ from rmscal.formula.frames import Frame, to_weights
 from rmscal.formula.syntax import Node, call
 from rmscal.models.base import Origin
 from rmscal.models.fit import Fit
+from rmscal.models.refitting import RegressionModel
 from rmscal.models.regression import Records, Regression
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
 from rmscal.workflows.observations import drop_incomplete, observe
 from rmscal.workflows.recalibrate_risks import Recalibration, recalibrate_risks
+from rmscal.workflows.resampled import Study
 from rmscal.workflows.seeds import Seed
 from rmscal.workflows.validate import validate
 
@@ -50,6 +52,8 @@ def update(
 ) -> UpdatedFit:
     """Refit the intercepts, and for "logistic" one common slope, to new data."""
     frame, y, logits = Frame(data), fit.outcomes(data), fit.predict(data, "lp")
+    if not len(frame):
+        raise RmscalError("The data have no rows.")
     weights, cluster = (
         v if v is None else frame.beside(n, v)
         for n, v in (("weights", weights), ("cluster", cluster))
@@ -60,6 +64,10 @@ def update(
         recalibration = recalibrate_risks(seen, method, False, folds, origin, stream)
         used, weight, notes = seen.used, seen.weights, ()
     else:
+        if cluster is not None or folds is not None or not origin.drawn:
+            raise RmscalError(
+                "cluster, B and seed serve a comparison that only a binary model gets."
+            )
         weight = None if weights is None else to_weights(weights, "weights")
         absent = {
             "a predictor missing": logits.isna().to_numpy(),
@@ -111,15 +119,19 @@ def rescaled(fit: Fit, intercepts: Floats, slope: float, notes: tuple[str, ...])
         factor = Node("number", repr(abs(slope)))
         factor = factor if slope > 0 else Node("operator", "-", (factor,))
         offsets = tuple(Node("operator", "*", (factor, call("", node))) for node in offsets)
-    estimates = replace(
-        old,
-        design=replace(old.design, offsets=offsets),
-        coefficients=np.append(intercepts, slope * old.coefficients[old.n_intercepts :]),
-        centred_covariance=None,
-        sigma=None,
-    )
-    return UpdatedFit(
-        fit.formula, fit.response, estimates, pd.Series(dtype=float), notes=(*fit.notes, *notes)
+    coefficients = np.append(intercepts, slope * old.coefficients[old.n_intercepts :])
+    scaled = f" The offset is multiplied by {slope:.6g}." * bool(offsets and slope != 1)
+    model = fit.with_coefficients(coefficients, " ".join(notes) + scaled)
+    estimates = replace(model.estimates, design=replace(old.design, offsets=offsets))
+    return UpdatedFit(fit.formula, fit.response, estimates, model.stats, notes=model.notes)
+
+
+def after_step_down(fit: Fit, study: Study) -> Fit:
+    """The selected model, refitted. The terms dropped have coefficients of 0."""
+    if not isinstance(study.model, RegressionModel) or not study.model.step_down:
+        return fit
+    return fit.with_coefficients(
+        study.model.own_parameters(), "Step-down set the terms dropped to 0."
     )
 
 

@@ -47,14 +47,77 @@ def fit(**options):
     ("arguments", "expected"),
     [
         (["calibrate", *FORMULA, "--seed", "1"], lambda: rc.calibrate(fit(), seed=1)),
-        (["validate", *FORMULA, "-B", "9", "--seed", "1", "--bw", "--force", "z", "--conf_int", "0.9", "--group", "site"], lambda: rc.validate(fit(), B=9, seed=1, bw=True, force="z", conf_int=0.9, group="site")),
-        (["validate", *FORMULA, "--seed", "1", "--penalty", "simple=1,nonlinear=4", "--freq-weights", "w", "--event", "0", "--as-rms"], lambda: rc.validate(fit(penalty={"simple": 1, "nonlinear": 4}, freq_weights="w", event=0), seed=1, as_rms=True)),
-        (["validate", "--formula", "x ~ z", "--fitter", "ols", "--seed", "1"], lambda: rc.validate(rc.ols("x ~ z", DATA), seed=1)),
-        (["assess", *PREDICTED, "--seed", "1", "--by", "site", "--thresholds", "0.1,0.2", "--weights", "w"], lambda: rc.assess(DATA["p"], DATA["y"], seed=1, by=DATA["site"], thresholds=[0.1, 0.2], weights=DATA["w"])),
+        (
+            [
+                "validate",
+                *FORMULA,
+                "-B",
+                "9",
+                "--seed",
+                "1",
+                "--bw",
+                "--force",
+                "z",
+                "--conf_int",
+                "0.9",
+                "--group",
+                "site",
+            ],
+            lambda: rc.validate(fit(), B=9, seed=1, bw=True, force="z", conf_int=0.9, group="site"),
+        ),
+        (
+            [
+                "validate",
+                *FORMULA,
+                "--seed",
+                "1",
+                "--penalty",
+                "simple=1,nonlinear=4",
+                "--freq-weights",
+                "w",
+                "--event",
+                "0",
+                "--as-rms",
+            ],
+            lambda: rc.validate(
+                fit(penalty={"simple": 1, "nonlinear": 4}, freq_weights="w", event=0),
+                seed=1,
+                as_rms=True,
+            ),
+        ),
+        (
+            ["validate", "--formula", "x ~ z", "--fitter", "ols", "--seed", "1"],
+            lambda: rc.validate(rc.ols("x ~ z", DATA), seed=1),
+        ),
+        (
+            [
+                "assess",
+                *PREDICTED,
+                "--seed",
+                "1",
+                "--by",
+                "site",
+                "--thresholds",
+                "0.1,0.2",
+                "--weights",
+                "w",
+            ],
+            lambda: rc.assess(
+                DATA["p"],
+                DATA["y"],
+                seed=1,
+                by=DATA["site"],
+                thresholds=[0.1, 0.2],
+                weights=DATA["w"],
+            ),
+        ),
         (["validate", *PREDICTED], lambda: rc.val_prob(DATA["p"], DATA["y"])),
-        (["calibrate", *PREDICTED, "--smoother", "bins"], lambda: rc.cal_curve(DATA["p"], DATA["y"], smoother="bins")),
+        (
+            ["calibrate", *PREDICTED, "--smoother", "bins"],
+            lambda: rc.cal_curve(DATA["p"], DATA["y"], smoother="bins"),
+        ),
     ],
-)  # fmt: skip
+)
 def test_commands_print_what_python_prints(arguments, expected):
     assert run(arguments[0], "d.csv", *arguments[1:]).stdout == f"{expected()}\n"
 
@@ -133,3 +196,23 @@ def test_bad_input_ends_in_one_line_and_writes_nothing(arguments, message):
 
 def test_version():
     assert rc.__version__ in run("--version").output
+
+
+def test_a_saved_model_keeps_its_event_and_its_selection():
+    run(
+        "validate",
+        "d.csv",
+        "--formula",
+        "y ~ x + z + w",
+        "--event",
+        "0",
+        "--bw",
+        "--save-model",
+        "m.json",
+    )
+    same(rc.load("m.json").params, [*rc.lrm("y ~ x + z", DATA, event=0).params, 0], 1e-8)
+    with_outcome, without = (
+        run("validate", "d.csv", "--model", "m.json", *more).stdout
+        for more in (["--outcome", "y"], [])
+    )
+    assert with_outcome == without != ""

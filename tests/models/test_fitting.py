@@ -136,12 +136,25 @@ def test_results_is_the_statsmodels_fit():
     ("theirs", "ours"),
     [
         (lambda: smf.logit("y ~ x + z", DATA).fit(disp=0), lambda: rc.lrm("y ~ x + z", DATA)),
-        (lambda: sm.Logit(DATA["y"], sm.add_constant(DATA[["x"]]), offset=DATA["z"]).fit(disp=0), lambda: rc.lrm("y ~ x + offset(z)", DATA)),
-        (lambda: smf.glm("y ~ x", DATA, family=sm.families.Binomial(), freq_weights=DATA["w"]).fit(), lambda: rc.lrm("y ~ x", EXPANDED)),
-        (lambda: smf.glm("b ~ x", DATA.assign(b=DATA["y"] == 1), family=sm.families.Binomial()).fit(), lambda: rc.lrm("y ~ x", DATA, event=0)),
+        (
+            lambda: sm.Logit(DATA["y"], sm.add_constant(DATA[["x"]]), offset=DATA["z"]).fit(disp=0),
+            lambda: rc.lrm("y ~ x + offset(z)", DATA),
+        ),
+        (
+            lambda: smf.glm(
+                "y ~ x", DATA, family=sm.families.Binomial(), freq_weights=DATA["w"]
+            ).fit(),
+            lambda: rc.lrm("y ~ x", EXPANDED),
+        ),
+        (
+            lambda: smf.glm(
+                "b ~ x", DATA.assign(b=DATA["y"] == 1), family=sm.families.Binomial()
+            ).fit(),
+            lambda: rc.lrm("y ~ x", DATA, event=0),
+        ),
         (lambda: smf.ols("x ~ z", DATA).fit(), lambda: rc.ols("x ~ z", DATA)),
     ],
-)  # fmt: skip
+)
 def test_a_statsmodels_result_is_resampled_as_what_it_is(theirs, ours):
     same(rc.calibrate(theirs(), B=10, seed=1).table, rc.calibrate(ours(), B=10, seed=1).table, 1e-8)
 
@@ -156,13 +169,18 @@ def _without_data():
     ("theirs", "message"),
     [
         (lambda: smf.probit("y ~ x", DATA).fit(disp=0), "Probit"),
-        (lambda: smf.glm("y ~ x", DATA, family=sm.families.Binomial(sm.families.links.CLogLog())).fit(), "CLogLog"),
+        (
+            lambda: smf.glm(
+                "y ~ x", DATA, family=sm.families.Binomial(sm.families.links.CLogLog())
+            ).fit(),
+            "CLogLog",
+        ),
         (lambda: smf.logit("y ~ x + z", DATA).fit_regularized(alpha=5, disp=0), "regularised"),
         (lambda: smf.logit("f ~ x", DATA.assign(f=DATA["y"] / 2)).fit(disp=0), "fractional"),
         (lambda: smf.logit("y ~ x - 1", DATA).fit(disp=0), "no intercept"),
         (_without_data, "remove_data"),
     ],
-)  # fmt: skip
+)
 def test_other_statsmodels_results_are_refused_by_name(theirs, message):
     with refused(message):
         rc.calibrate(theirs())
@@ -173,3 +191,19 @@ def test_lrtest_refuses_models_that_cannot_be_compared():
         rc.lrtest(rc.lrm("y ~ x", DATA), rc.lrm("y ~ z + w", DATA))
     with refused("same outcome and rows"):
         rc.lrtest(rc.lrm("y ~ x", DATA), rc.lrm("y ~ x + z", DATA[1:]))
+
+
+def test_frequency_weights_hold_with_groups_incomplete_rows_and_instability():
+    holed = DATA.assign(z=DATA["z"].mask(DATA.index < 30))
+    fits = (
+        rc.lrm("y ~ x + z", holed, freq_weights="w"),
+        rc.lrm("y ~ x + z", holed.loc[EXPANDED.index]),
+    )
+    same(*(rc.validate(fit, method="randomization", group="w", B=5, seed=1).table for fit in fits))
+    same(*(fit.effects().table for fit in fits))
+    same(*(rc.instability(fit, B=5, seed=1).fifths for fit in fits))
+
+
+def test_a_weighted_linear_model_has_wald_tests_and_no_sums_of_squares():
+    fit = rc.ols("x ~ z", DATA, weights="w")
+    same(fit.anova().table.loc["z", "Chi-Square"], (fit.params / fit.bse)["z"] ** 2)

@@ -127,3 +127,15 @@ def test_published_coefficients_give_the_same_model():
 def test_bad_published_models(formula, coefficients, message):
     with refused(message):
         rc.from_coefficients(formula, coefficients)
+
+
+def test_the_equation_compares_numbers_as_numbers():
+    text = (
+        rc.lrm(
+            "low ~ cut(lwt, c(0, 120, 1000)) + factor(dose)", DATA.assign(dose=DATA["smoke"] * 1e5)
+        )
+        .equation()
+        .text
+    )
+    assert "(as.integer(cut(lwt, c(0, 120, 1000))) == 2)" in text
+    assert "(dose == 100000)" in text

@@ -7,7 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -133,7 +133,9 @@ def test_copies_of_a_row_share_an_inner_fold(wrap):
 
 
 def test_a_tuner_is_not_fooled_by_copies():
-    tuner = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 75]})
+    tuner = GridSearchCV(
+        KNeighborsClassifier(), {"n_neighbors": [1, 75]}, scoring="neg_brier_score"
+    )
     result = rc.validate(rc.procedure(tuner, X, Y), method="boot", B=5, seed=1)
     assert result.replicates["training", "B"].min() > 0.1  # one neighbour would score 0
 
@@ -158,3 +160,27 @@ def test_a_tuner_is_not_fooled_by_copies():
 def test_bad_procedures(call, message):
     with quiet(), refused(message):
         call()
+
+
+def test_small_folds_do_not_inflate_the_slope():
+    rare = DATA[:170].assign(y=lambda d: d["y"] * (d.index % 4 == 0))
+    table = rc.validate(rc.procedure(logistic(), rare, "y"), seed=1).table
+    assert 0.3 < table.loc["Slope", "index.corrected"] < 1
+    assert table.loc["Slope", "n"] == 5
+
+
+def test_a_regressor_of_an_event_learns_that_event():
+    model = rc.procedure(KNeighborsRegressor(50), X, Y, event=0)
+    assert np.corrcoef(model.predict(), 1 - Y)[0, 1] > 0.3
+
+
+def test_code_that_changes_its_input_does_no_harm():
+    model = rc.procedure(
+        make_pipeline(StandardScaler(copy=False), LogisticRegression()), 5 + X.to_numpy(), Y
+    )
+    same(model.predict(), model.predict(), 0)
+
+
+def test_a_frozen_part_draws_a_warning():
+    with warned("frozen"):
+        rc.procedure(CalibratedClassifierCV(FrozenEstimator(logistic().fit(X, Y))), X, Y)

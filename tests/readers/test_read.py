@@ -68,6 +68,7 @@ def test_a_csv_as_people_save_it(name, tmp_path):
 def test_encodings(tmp_path):
     for text, encoding, given_as in (
         ("Zoë 👨‍💻 ✅", "utf-8", None),
+        ("kön sí å", "cp1252", None),
         ("Москва", "cp1251", "cp1251"),
         ("Łódź", "cp1250", "windows-1250"),
     ):
@@ -79,6 +80,7 @@ def test_encodings(tmp_path):
     ("cells", "message"),
     [
         (["Male", "male", "Female"], "'v' has both 'male' and 'Male'"),
+        (["5%", "30%", "45%"], "'v' holds text such as '30%'"),
         (["12", "<5", "7.5"], "'v' holds numbers, but also '<5'"),
         (['"1,234"', '"2,500"', '"3,000"'], "'v' holds text such as '1,234'"),
     ],
@@ -102,7 +104,8 @@ def test_what_is_ambiguous_is_named_and_never_modelled(cells, message, tmp_path)
         ("a,b,a\n1,2,3\n", "more than one column is named 'a'"),
         ("a,b,c\n" + "1,2,3\n" * 5 + "1,2,3,4\n", "row 7 has 4 fields"),
         ("a,b,c\n" + "1,2,3\n" * 5 + "1,2", "row 7 has 2 fields"),
-        ("a,b\nx,2\ny,3\nTotal,5\n", "'Total', looks like a summary"),
+        ("a,b\nx,2\ny,3\nTotal,5\n", "'Total' looks like a summary"),
+        ("a,b\nx,2\ny,3\nMean,2.5\nMin,2\n", "'Mean' looks like a summary"),
         (",".join(f"c{i}" for i in range(20_001)) + "\n1", "limit"),
     ],
     ids=lambda text: text[:20],
@@ -224,3 +227,21 @@ def test_no_table_ends_in_a_traceback(tmp_path, rows, separator):
         fit = rc.lrm("y ~ a", data)
         assert "Dxy" in str(rc.validate(fit, B=3, seed=1))
         assert "n=" in str(rc.calibrate(fit, B=3, seed=1))
+
+
+def test_points_between_thousands_are_not_taken_for_decimals(tmp_path):
+    (tmp_path / "a.csv").write_text("y;cost\n0;1.200\n1;950\n0;12.500\n")
+    with warned("'cost' holds numbers as text, such as '1.200'"):
+        rc.read(tmp_path / "a.csv")
+    (tmp_path / "a.csv").write_text("y;cost;dose\n0;1.200;0.5\n1;950;1\n")
+    assert rc.read(tmp_path / "a.csv")["cost"].tolist() == [1.2, 950]
+
+
+def test_rs_other_classes():
+    with warned("left out: pair"):
+        data = rc.read(HERE / "classes.rds")
+    assert data["age"].isna().tolist() == [False, True, False]
+    assert data["smokes"].tolist() == ["yes", "no", "yes"]
+    assert data["scaled"].tolist() == [-1, 0, 1]
+    assert data["kept"].isna().tolist() == [False, True, False]
+    assert data["at"][0] == pd.Timestamp("2024-01-31 12:00")

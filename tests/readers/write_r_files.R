@@ -1,4 +1,4 @@
-# Writes the two R files beside it.
+# Writes the R files beside it.
 small <- data.frame(
   stage = ordered(c("high", "low", "mid", NA), c("low", "mid", "high")),
   sex = factor(c("f", "m", NA, "f"), c("m", "f")),
@@ -10,3 +10,14 @@ small <- data.frame(
 other <- 1:3
 saveRDS(small, "small.rds")
 save(other, small, file = "small.rda")
+
+classes <- data.frame(
+  age = haven::labelled_spss(c(50, 999, 70), c(unknown = 999), na_values = 999),
+  smokes = haven::labelled(c(1, 0, 1), c(no = 0, yes = 1)),
+  coded = haven::labelled(c("M", "F", "M"), c(Male = "M", Female = "F")),
+  kept = addNA(factor(c("a", NA, "b"))),
+  at = as.POSIXct("2024-01-31 12:00", tz = "UTC")
+)
+classes$scaled <- scale(1:3)
+classes$pair <- cbind(1:3, 4:6)
+saveRDS(classes, "classes.rds")

@@ -68,7 +68,8 @@ def test_its_python_code_prints_its_numbers(page, capsys):
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R with rms")
 def test_its_r_code_prints_its_numbers(page, tmp_path):
     DATA.to_csv(tmp_path / "d.csv", index=False)
-    opening = "if (!requireNamespace('rms')) quit(status = 77)\nd <- read.csv('d.csv', check.names = FALSE, na.strings = '')\n"
+    opening = "if (!requireNamespace('rms')) quit(status = 77)\n"
+    opening += "d <- read.csv('d.csv', check.names = FALSE, na.strings = '')\n"
     (tmp_path / "run.R").write_text(opening + page.code["R"])
     done = subprocess.run(["Rscript", "run.R"], cwd=tmp_path, capture_output=True, text=True)
     if done.returncode == 77:
@@ -94,11 +95,23 @@ def test_warnings_from_fitting_and_resampling_are_listed():
     ("fit", "options", "words"),
     [
         (lambda: rc.lrm("grade ~ size + nodes", DATA), {"B": 12}, "proportional odds"),
-        (lambda: rc.ols("log(rfstime) ~ size + nodes", DATA, penalty=2), {"B": 12, "cluster": "pgr"}, "ridge penalty"),
-        (lambda: rc.lrm("status ~ size + nodes + meno", DATA), {"method": "crossvalidation", "bw": True}, "backward elimination"),
-        (lambda: rc.procedure(LogisticRegression(), mk(), "y"), {"repeats": 1}, "the whole procedure"),
+        (
+            lambda: rc.ols("log(rfstime) ~ size + nodes", DATA, penalty=2),
+            {"B": 12, "cluster": "pgr"},
+            "ridge penalty",
+        ),
+        (
+            lambda: rc.lrm("status ~ size + nodes + meno", DATA),
+            {"method": "crossvalidation", "bw": True},
+            "backward elimination",
+        ),
+        (
+            lambda: rc.procedure(LogisticRegression(), mk(), "y"),
+            {"repeats": 1},
+            "the whole procedure",
+        ),
     ],
-)  # fmt: skip
+)
 def test_the_methods_follow_what_was_run(fit, options, words):
     assert words in rc.report(fit(), seed=1, **options).html.split("<h2>Methods")[1]
 
@@ -139,3 +152,17 @@ def test_a_browser_opens_it_with_no_error_and_no_request(page, tmp_path):
         assert tab.pdf().startswith(b"%PDF")
     assert events == []
     assert [url for url in requests if not url.startswith("data:")] == [file.as_uri()]
+
+
+def test_a_changed_column_is_not_passed_off_as_the_original():
+    data = mk().assign(w=np.arange(1, 201))
+    code = rc.report(rc.lrm("y ~ x", data, weights=1 / data["w"]), B=12, seed=1).code["Python"]
+    assert "weights=weights" in code
+
+
+def test_limits_are_finite_where_few_resamples_differ():
+    rng, data = rc.RRandom(124), rc.datasets.insteval()
+    fit = rc.lrm(
+        "y > 3 ~ studage + lectage + service + dept", data.iloc[rng.sample(len(data), 1000)]
+    )
+    assert np.isfinite(rc.report(fit, seed=1).results["decision_curve"].table).all(axis=None)

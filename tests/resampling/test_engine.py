@@ -80,7 +80,7 @@ def test_uneven_folds_say_that_they_differ_from_rs():
     assert "as_rms=True" in said(
         rc.validate(rc.ols("x ~ z", mk(104)), method="crossvalidation", seed=2)
     )
-    assert "as_rms" not in said(
+    assert "tested once" not in said(
         rc.validate(rc.ols("x ~ z", mk(100)), method="crossvalidation", seed=2)
     )
 
@@ -141,14 +141,9 @@ def test_a_rare_level_is_dropped_counted_and_named():
         without,
         100 - without,
     )
+    lacking = next(s for s in range(99) if rc.RRandom(s).sample(100, replace=True).min() > 1)
     with refused("No resample is left"):
-        rc.validate(
-            rc.lrm("y ~ x + g", data.assign(g=["a", "b"] * 50)),
-            method="crossvalidation",
-            B=2,
-            cluster=[0, 1, 2, 3] * 25,
-            seed=4,
-        )
+        rc.validate(rc.lrm("y ~ x + g", data), B=1, seed=lacking)
 
 
 @pytest.mark.parametrize("levels", [[1, 1] + [0] * 198, [2] * 2 + [0, 1] * 99])
@@ -163,7 +158,7 @@ def test_a_resample_without_a_level_suggests_group(levels):
 def test_limits_come_from_the_usable_resamples():
     table = rc.calibrate(FIT, seed=2, predy=np.linspace(FIT.predict().min(), 0.2, 200)).table
     assert table["n"].between(20, 39).any()
-    assert table["Lower"].notna().equals(table["n"] >= 20)
+    assert table["Lower"].notna().equals((table["n"] >= 20) & table["index.orig"].notna())
 
 
 def test_an_ordinal_model_has_no_u_or_q():
@@ -193,6 +188,7 @@ def test_monte_carlo_errors_are_those_of_the_replicates():
         ({"method": "jackknife"}, "method must be one of"),
         ({"smoother": "spline"}, "smoother must be one of"),
         ({"sls": 0.1}, "needs bw=True"),
+        ({"method": "crossvalidation", "conf_int": 0.8}, "conf_int= does not apply"),
         ({"bw": "no"}, "True or False"),
         ({"group": "centre"}, "no column 'centre'"),
         ({"cluster": [1, 2]}, "2 values for 200 rows"),

@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.isotonic import IsotonicRegression
 
 import rmscal as rc
-from tests.support import mk, quiet, refused, risks, said, same
+from tests.support import mk, quiet, refused, risks, said, same, warned
 
 P, Y = risks(slope=0.7)
 WEIGHTS, FAMILY = 1 + np.arange(1000) % 4, np.arange(1000) // 5
@@ -86,13 +86,15 @@ def test_thresholds_are_read_off_the_curve():
         (0, 1, "do not show"),
         (-0.6, 1, "are too high on average."),
         (0.6, 1, "are too low on average."),
-        (-0.3, 0.5, "are too extreme"),
-        (0.3, 1.6, "are too timid"),
+        (0, 0.5, "are too extreme"),
+        (0, 1.6, "are too timid"),
         (0, -1, "run against the outcome"),
     ],
 )
 def test_the_verdict_says_only_what_the_intervals_show(intercept, slope, verdict):
-    assert verdict in rc.assess(*risks(2000, intercept, slope, seed=3), seed=1).verdict
+    p = np.repeat(np.linspace(0.1, 0.9, 9), 200)  # outcomes in just their true proportions
+    y = np.tile(np.arange(200) + 0.5, 9) / 200 < special.expit(intercept + slope * special.logit(p))
+    assert verdict in rc.assess(p, y, seed=1).verdict
 
 
 def test_groups_get_the_table_of_their_own_rows():
@@ -163,3 +165,9 @@ def test_net_benefit_of_a_fit_is_corrected_by_the_same_resamples():
 def test_bad_options(call, message):
     with refused(message):
         call()
+
+
+def test_a_row_without_a_group_counts_overall():
+    with warned("by is missing in 1 row"):
+        result = rc.assess(P, Y, by=[None] + ["a", "b", "c"] * 333, seed=1)
+    assert result.counts["n"].tolist() == [333, 333, 333, 1000]

@@ -72,7 +72,7 @@ def test_a_change_of_prevalence_undoes_class_weights():
     ["status ~ rcs(age, 3) + sqrt(nodes) + offset(-hormon / 3)", "grade ~ age + log(pgr + 1)"],
 )
 def test_an_updated_model_is_calibrated_to_the_new_data(formula, tmp_path):
-    rc.recalibrate(rc.lrm(formula, OLD), data=NEW, seed=1).save(tmp_path / "new.json")
+    rc.recalibrate(rc.lrm(formula, OLD), data=NEW).save(tmp_path / "new.json")
     model = rc.load(tmp_path / "new.json")
     again = rc.lrm("y ~ lp", {"y": model.outcomes(NEW), "lp": model.predict(NEW, "lp")}).params
     same(again.iloc[[0, -1]], [0, 1], 1e-8)
