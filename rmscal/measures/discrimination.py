@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rmscal.measures.sample import Sample
-from rmscal.numerics.arrays import Floats, row_dot
-from rmscal.numerics.ranks import count_pairs, tie_starts
+from rmscal.numerics.arrays import Floats
+from rmscal.numerics.ranks import count_pairs, rank_weighted_sum, tie_starts
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ class Concordance:
 
 def mean_difference(sample: Sample, values: Floats) -> Floats:
     """Gini's mean difference of values that rise with the prediction; negative if they fall."""
-    spread = row_dot(sample.rank_weight, values - values[:, values.shape[1] // 2, None])
-    return 2 * spread / (sample.n * (sample.n - 1))
+    return 2 * rank_weighted_sum(values, sample.weight) / (sample.n * (sample.n - 1))
 
 
 def placements(sample: Sample) -> Floats:

@@ -112,16 +112,6 @@ class Sample:
         thresholds = np.zeros((len(self.weight), 1)) if thresholds is None else thresholds
         return np.column_stack([thresholds, np.ones(len(thresholds))])
 
-    @cached_property
-    def rank_weight(self) -> Floats:
-        """Each row's weight, times the weight below it less the weight above it."""
-        balance = np.cumsum(self.weight, axis=1)
-        balance += balance
-        balance -= self.weight
-        balance -= self.n[:, None]
-        balance *= self.weight
-        return balance
-
     def mean(self, values: Floats) -> Floats:
         return row_dot(self.weight, values) / self.n
 

@@ -13,17 +13,21 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+_WORTH_UNLOCKING = 1 << 13  # cells: vecdot is quicker to call, but keeps other threads waiting
 _Loop = TypeVar("_Loop", bound=Callable[..., Any])
 
 
 def kernel(*, reorder_sums: bool = False, inner: bool = False) -> Callable[[_Loop], _Loop]:
     """Compile a loop on first use and keep it on disk. It runs without the GIL.
 
+    It cannot allocate, so its caller passes work space; that spares counting references, which
+    would double the time to compile.
     `reorder_sums` lets sums be vectorised; NaN and infinity keep their meaning.
     An `inner` loop is called by other kernels only, which spares compiling a Python entry.
     """
     options: dict[str, Any] = {
         "nogil": True,
+        "_nrt": False,
         "error_model": "numpy",
         "no_cfunc_wrapper": True,
         "no_cpython_wrapper": inner,
@@ -46,7 +50,9 @@ def owned(values: Any) -> Floats:
 
 def row_dot(left: Floats, right: Floats) -> Floats:
     """The dot product of each pair of rows; a single row pairs with every row."""
-    return np.vecdot(left, right)
+    if left.ndim < 2 or max(left.size, right.size) < _WORTH_UNLOCKING:
+        return np.vecdot(left, right)
+    return np.einsum("...i,...i->...", left, right)
 
 
 def expit(logit: Floats) -> Floats:
@@ -61,14 +67,3 @@ def logit(risk: Floats) -> Floats:
     """Log odds; infinite at 0 and 1."""
     with np.errstate(divide="ignore"):
         return np.log(risk / (1.0 - risk))
-
-
-def log_loss(logit: Floats, event: Floats) -> Floats:
-    """Minus the log likelihood of each 0/1 outcome, exact however large the logit."""
-    against = logit * (1.0 - 2.0 * event)
-    loss = np.abs(against)
-    np.negative(loss, out=loss)
-    np.exp(loss, out=loss)
-    np.log1p(loss, out=loss)
-    loss += np.maximum(against, 0.0, out=against)
-    return loss

@@ -7,9 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
-from rmscal.numerics.arrays import Bools, Floats, kernel, row_dot
+from rmscal.numerics.arrays import Bools, Floats, kernel, owned
 
 _MOST_PAIR_PRODUCTS = 1 << 22
+_PLACES = np.array([[0, 1], [1, 2]])
 
 
 class Columns(Protocol):
@@ -84,7 +85,7 @@ class OwnColumn:
     """One covariate that differs from fit to fit, after a constant if `intercept`."""
 
     def __init__(self, values: Floats, intercept: bool) -> None:
-        self.values, self.intercept = values, intercept
+        self.values, self.intercept = owned(values), intercept
 
     def combine(self, coefficients: Floats, rows: slice) -> Floats:
         combined = self.values[:, rows] * coefficients[:, -1:]
@@ -93,17 +94,17 @@ class OwnColumn:
         return combined
 
     def project(self, scores: Floats, rows: slice) -> Floats:
-        slope = row_dot(scores, self.values[:, rows])
-        return np.column_stack([scores.sum(axis=1), slope] if self.intercept else [slope])
+        return self._moments(scores, rows, np.ones(len(scores), bool))[:, 1 - self.intercept : 2]
 
     def gram(self, weights: Floats, rows: slice, members: Bools) -> Floats:
-        x = self.block(rows, members)[:, :, 0]
-        weighted = weights * x
-        square = row_dot(weighted, x)
-        if not self.intercept:
-            return square.reshape(-1, 1, 1)
-        cross = weighted.sum(axis=1)
-        return np.column_stack([weights.sum(axis=1), cross, cross, square]).reshape(-1, 2, 2)
+        return self._moments(weights, rows, members)[
+            :, _PLACES if self.intercept else _PLACES[1:, 1:]
+        ]
+
+    def _moments(self, weights: Floats, rows: slice, members: Bools) -> Floats:
+        moments = np.empty((len(weights), 3))
+        _sum_moments(weights, self.values, rows.start, members, moments)
+        return moments
 
     def block(self, rows: slice, members: Bools) -> Floats:
         return pick(self.values[:, rows], members)[:, :, None]
@@ -128,3 +129,19 @@ def _scale_drawn_rows(x: Floats, weight: Floats, scaled: Floats) -> int:
                 scaled[drawn, j] = root * x[i, j]
             drawn += 1
     return drawn
+
+
+@kernel(reorder_sums=True)
+def _sum_moments(weights: Floats, x: Floats, first: int, members: Bools, moments: Floats) -> None:
+    """The sums of w, w x and w x x; `weights` has a row for each chosen member of x."""
+    filled = 0
+    for member in range(len(members)):
+        if members[member]:
+            w, values = weights[filled], x[member, first:]
+            total = once = twice = 0.0
+            for i in range(len(w)):
+                total += w[i]
+                once += w[i] * values[i]
+                twice += w[i] * values[i] * values[i]
+            moments[filled, 0], moments[filled, 1], moments[filled, 2] = total, once, twice
+            filled += 1

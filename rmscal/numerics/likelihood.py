@@ -9,10 +9,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from rmscal.numerics.arrays import Bools, Floats, expit, log_loss, logit, row_dot
+from rmscal.numerics.arrays import Bools, Floats, expit, kernel, logit, owned, row_dot
 from rmscal.numerics.columns import Columns, pick
 
-_BLOCK_CELLS = 1 << 15  # fits times rows at once: the work arrays stay in cache
+LARGEST_ODDS = 1e300  # finite, so that a row of no weight adds nothing
+_BLOCK_CELLS = 1 << 16  # fits times rows at once: the work arrays stay in cache
 
 
 @dataclass
@@ -118,7 +119,7 @@ class Likelihood:
 
     def _blocks(self) -> Iterator[slice]:
         fits, n = self.weight.shape
-        blocks = -(-n // min(max(_BLOCK_CELLS // fits, 1024), 8192))
+        blocks = -(-n // max(_BLOCK_CELLS // max(fits, self.n_parameters // 4), 1024))
         return (slice(n * i // blocks, n * (i + 1) // blocks) for i in range(blocks))
 
     def _add_block(
@@ -133,29 +134,47 @@ class Binary(Likelihood):
     def level_weights(self) -> Floats:
         return np.column_stack([row_dot(self.weight, 1 - self.y), row_dot(self.weight, self.y)])
 
-    def deviance(self, parameters: Floats) -> Floats:
-        """Spares the gradient; any penalty is left out."""
-        return 2 * row_dot(self.weight, log_loss(self.linear_predictor(parameters), self.y))
-
     def _add_block(
         self, parameters: Floats, rows: slice, curved: Bools, deviance: bool, total: Derivatives
     ) -> None:
-        y, weight = self.y[:, rows], self.weight[:, rows]
-        work = self.linear_predictor(parameters, rows)
+        score = self.linear_predictor(parameters, rows)
+        variance = np.empty((len(total.information), score.shape[1]))
+        loss = np.empty(score.shape if deviance else (0, 0))
+        np.exp(score, out=score)
+        _binary_terms(score, owned(self.y), owned(self.weight), rows.start, curved, variance, loss)
         if deviance:
-            total.deviance += 2 * row_dot(weight, log_loss(work, y))
-        np.exp(work, out=work)
-        work += 1.0
-        no_event = np.divide(1.0, work, out=work)
-        if len(total.information):
-            chosen = pick(no_event, curved)
-            variance = 1.0 - chosen
-            variance *= chosen
-            variance *= pick(weight, curved)
+            total.deviance += 2 * row_dot(self.weight[:, rows], np.log(loss, out=loss))
+        if len(variance):
             total.information += self.columns.gram(variance, rows, curved)
-        work += y - 1.0
-        work *= weight
-        total.gradient += self.columns.project(work, rows)
+        total.gradient += self.columns.project(score, rows)
+
+
+@kernel()
+def _binary_terms(
+    odds: Floats,
+    y: Floats,
+    weight: Floats,
+    first: int,
+    curved: Bools,
+    variance: Floats,
+    loss: Floats,
+) -> None:
+    """Odds become weighted residuals. `loss`, if it has room, is one over each row's likelihood."""
+    filled = 0
+    for fit in range(len(odds)):
+        own, event, w = odds[fit], y[fit % len(y), first:], weight[fit, first:]
+        for i in range(loss.shape[1]):
+            against = 1 / own[i] if event[i] > 0 else own[i]
+            loss[fit, i] = 1 + (against if against < LARGEST_ODDS else LARGEST_ODDS)
+        if curved[fit]:
+            for i in range(len(own)):
+                no_event = 1 / (1 + own[i])
+                variance[filled, i] = w[i] * no_event * (1 - no_event)
+                own[i] = w[i] * (no_event + (event[i] - 1))
+            filled += 1
+        else:
+            for i in range(len(own)):
+                own[i] = w[i] * (1 / (1 + own[i]) + (event[i] - 1))
 
 
 class Gaussian(Likelihood):

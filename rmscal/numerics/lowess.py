@@ -9,6 +9,7 @@ them, and one pass over the data serves every local fit without losing digits.
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _POWERS = 12  # the tricube has degree 9, and a line's normal equations add 2
 _EDGE = 0.001  # weights are 1 within this share of the radius, and 0 as near to its end
 NO_SLOPE = 0.001  # a window whose x spreads less than this share of the range gets a level line
 _BINOMIAL = np.array([[math.comb(n, k) for k in range(10)] for n in (3, 6, 9)], float)
+_REST = np.array([[max(n - k, 0) for k in range(10)] for n in (3, 6, 9)], np.uint64)
 
 
 def lowess(x: Floats, y: Floats, weight: Floats, grid: Floats) -> Floats:
@@ -30,7 +32,11 @@ def lowess(x: Floats, y: Floats, weight: Floats, grid: Floats) -> Floats:
     rising = np.argsort(grid)
     smooth = np.full((len(x), len(grid)), np.nan)
     needed = window_weight(weight.sum(axis=1))
-    _smooth(owned(x), owned(y), owned(weight), needed, owned(grid), rising, smooth)
+    points, fits = np.empty((4, x.shape[1] + 1)), np.empty((_MOST_FITS, 3))
+    cuts, slot = np.empty((_MOST_FITS, 4), np.int64), np.empty(x.shape[1] + 1, np.int64)
+    sums, spare = np.empty((4 * _MOST_FITS + 3, 2 * _POWERS)), np.empty((3, 2 * _POWERS))
+    work = points, fits, cuts, slot, sums, spare
+    _smooth(owned(x), owned(y), owned(weight), needed, owned(grid), rising, smooth, work)
     return smooth
 
 
@@ -41,22 +47,24 @@ def window_weight(total: Floats) -> Floats:
 
 @kernel()
 def _smooth(
-    x: Floats, y: Floats, w: Floats, needed: Floats, grid: Floats, rising: Ints, smooth: Floats
+    x: Floats,
+    y: Floats,
+    w: Floats,
+    needed: Floats,
+    grid: Floats,
+    rising: Ints,
+    smooth: Floats,
+    work: Any,
 ) -> None:
-    points = np.empty((4, x.shape[1] + 1))
-    fits = np.empty((3, _MOST_FITS))
-    cuts = np.empty((_MOST_FITS, 4), np.int64)
-    slot = np.empty(x.shape[1] + 1, np.int64)
-    sums = np.empty((4 * _MOST_FITS + 2, 2 * _POWERS))
-    shifts = np.empty((1, 10))[0]
+    points, fits, cuts, slot, sums, spare = work
     for curve in range(len(x)):
         n = _merge_ties(x[curve], y[curve], w[curve], points)
         if n == 0:
             continue
         count = _place_windows(points, n, needed[curve], fits, cuts)
         median = _sum_powers(points, n, cuts, count, slot, sums)
-        _fit_lines(points, n, median, fits, cuts, count, slot, sums, shifts)
-        at, height, fit = fits[0], fits[2], 0
+        _fit_lines(points, n, median, fits, cuts, count, slot, sums, spare)
+        at, height, fit = fits[:, 0], fits[:, 2], 0
         for place in rising:
             if at[0] <= grid[place] <= at[count - 1]:
                 while at[fit] < grid[place]:
@@ -112,7 +120,7 @@ def _place_windows(points: Floats, n: int, needed: float, fits: Floats, cuts: In
             flat_start -= 1
         while flat_end < end and x[flat_end] - x[i] <= _EDGE * radius:
             flat_end += 1
-        fits[0, count], fits[1, count] = x[i], radius
+        fits[count, 0], fits[count, 1] = x[i], radius
         cuts[count, 0], cuts[count, 1] = start, flat_start
         cuts[count, 2], cuts[count, 3] = flat_end, end
         count += 1
@@ -131,7 +139,7 @@ def _sum_powers(points: Floats, n: int, cuts: Ints, count: int, slot: Ints, sums
     u is x less the median, over the range. Sums to the left are negated, so that a zone's sums
     are always those of its end less those of its start. Returns the median.
     """
-    x, mass, total, below = points[0], points[1], points[2], points[3]
+    x, below = points[0], points[3]
     middle = 0
     while below[middle + 1] < below[n] / 2:
         middle += 1
@@ -140,29 +148,43 @@ def _sum_powers(points: Floats, n: int, cuts: Ints, count: int, slot: Ints, sums
     for fit in range(count):
         for cut in range(4):
             slot[cuts[fit, cut]] = 1
+    slot[0] = slot[n] = 1
     slot[middle] = used = 0
     median, scale = x[middle], 1 / (x[n - 1] - x[0])
     for k in range(2 * _POWERS):
         sums[0, k] = 0.0
-    for side in (1, -1):
-        used += 1
-        for k in range(2 * _POWERS):
-            sums[used, k] = 0.0
-        for step in range(n - middle if side > 0 else middle):
-            i = middle + step if side > 0 else middle - 1 - step
-            u = (x[i] - median) * scale
-            w, wy, power = side * mass[i], side * total[i], 1.0
-            for k in range(_POWERS):
-                sums[used, k] += w * power
-                sums[used, _POWERS + k] += wy * power
-                power *= u
-            cut = i + 1 if side > 0 else i
-            if slot[cut]:
-                slot[cut] = used
-                used += 1
-                for k in range(2 * _POWERS):
-                    sums[used, k] = sums[used - 1, k]
+    for side in range(1, -2, -2):
+        cut, inner = middle, 0
+        while cut != (n if side > 0 else 0):
+            reached = cut + side
+            while not slot[reached]:
+                reached += side
+            used += 1
+            slot[reached] = used
+            start, end = (cut, reached) if side > 0 else (reached, cut)
+            for kind in range(2):
+                part = _power_sums(x[start:end], points[1 + kind, start:end], median, scale)
+                for k in range(_POWERS):
+                    place = kind * _POWERS + k
+                    sums[used, place] = sums[inner, place] + side * part[k]
+            cut, inner = reached, used
     return float(median)
+
+
+@kernel(reorder_sums=True, inner=True)
+def _power_sums(x: Floats, w: Floats, centre: float, scale: float) -> tuple[float, ...]:
+    """Written out, so that all twelve stay in registers."""
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = s9 = s10 = s11 = 0.0
+    for i in range(len(x)):
+        u = (x[i] - centre) * scale
+        square, low = u * u, w[i]
+        cube = square * u
+        middle = low * square * square
+        high = middle * square * square
+        s0, s1, s2, s3 = s0 + low, s1 + low * u, s2 + low * square, s3 + low * cube
+        s4, s5, s6, s7 = s4 + middle, s5 + middle * u, s6 + middle * square, s7 + middle * cube
+        s8, s9, s10, s11 = s8 + high, s9 + high * u, s10 + high * square, s11 + high * cube
+    return s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11
 
 
 @kernel(reorder_sums=True, inner=True)
@@ -175,12 +197,12 @@ def _fit_lines(
     count: int,
     slot: Ints,
     sums: Floats,
-    shifts: Floats,
+    spare: Floats,
 ) -> None:
-    """Put the height of each window's weighted line, at its own place, into `fits[2]`."""
+    """Put the height of each window's weighted line, at its own place, into `fits[:, 2]`."""
     extent = points[0, n - 1] - points[0, 0]
     for fit in range(count):
-        at, radius = fits[0, fit], fits[1, fit]
+        at, radius = fits[fit, 0], fits[fit, 1]
         s0 = s1 = s2 = y0 = y1 = 0.0
         if radius <= NO_SLOPE * extent:  # too narrow for a slope, and powers might underflow
             for i in range(cuts[fit, 0], cuts[fit, 3]):
@@ -189,39 +211,33 @@ def _fit_lines(
                 cube = 1 - distance * distance * distance
                 s0 += points[1, i] * cube * cube * cube
                 y0 += points[2, i] * cube * cube * cube
-            fits[2, fit] = y0 / s0
+            fits[fit, 2] = y0 / s0
             continue
         # With d = (x - at) / radius = stretch u + shift, the weight is 1 + 3 d^6 -+ (3 d^3 + d^9).
         stretch, shift = extent / radius, (median - at) / radius
+        shifts, left, right = spare[0], spare[1], spare[2]
         shifts[0] = 1.0
         for k in range(1, 10):
             shifts[k] = shifts[k - 1] * shift
-        a, b = slot[cuts[fit, 0]], slot[cuts[fit, 1]]
-        c, d = slot[cuts[fit, 2]], slot[cuts[fit, 3]]
+        a, b = sums[slot[cuts[fit, 0]]], sums[slot[cuts[fit, 1]]]
+        c, d = sums[slot[cuts[fit, 2]]], sums[slot[cuts[fit, 3]]]
+        for k in range(2 * _POWERS):
+            left[k], right[k] = b[k] - a[k], d[k] - c[k]
+        s0, s1, s2 = c[0] - b[0], c[1] - b[1], c[2] - b[2]
+        y0, y1 = c[_POWERS] - b[_POWERS], c[_POWERS + 1] - b[_POWERS + 1]
         stretched = 1.0
         for k in range(10):
-            odd = 3 * _BINOMIAL[0, k] * shifts[max(3 - k, 0)] + _BINOMIAL[2, k] * shifts[9 - k]
-            even = 3 * _BINOMIAL[1, k] * shifts[max(6 - k, 0)] + (k == 0)
-            left, right, flat = (even + odd) * stretched, (even - odd) * stretched, k == 0
+            odd = _BINOMIAL[0, k] * 3 * shifts[_REST[0, k]] + _BINOMIAL[2, k] * shifts[_REST[2, k]]
+            even = _BINOMIAL[1, k] * 3 * shifts[_REST[1, k]] + (k == 0)
+            before, after = (even + odd) * stretched, (even - odd) * stretched
             stretched *= stretch
-            s0 += _zones(sums, k, a, b, c, d, left, flat, right)
-            s1 += _zones(sums, k + 1, a, b, c, d, left, flat, right)
-            s2 += _zones(sums, k + 2, a, b, c, d, left, flat, right)
-            y0 += _zones(sums, _POWERS + k, a, b, c, d, left, flat, right)
-            y1 += _zones(sums, _POWERS + k + 1, a, b, c, d, left, flat, right)
+            s0 += before * left[k] + after * right[k]
+            s1 += before * left[k + 1] + after * right[k + 1]
+            s2 += before * left[k + 2] + after * right[k + 2]
+            y0 += before * left[_POWERS + k] + after * right[_POWERS + k]
+            y1 += before * left[_POWERS + k + 1] + after * right[_POWERS + k + 1]
         centre, level = s1 / s0, y0 / s0
         variance = s2 / s0 - centre * centre
         if variance > NO_SLOPE * NO_SLOPE:
             level += (y1 / s0 - centre * level) / variance * ((at - median) / extent - centre)
-        fits[2, fit] = level
-
-
-@kernel(reorder_sums=True, inner=True)
-def _zones(
-    sums: Floats, k: int, a: int, b: int, c: int, d: int, left: float, flat: bool, right: float
-) -> float:
-    return (
-        left * (sums[b, k] - sums[a, k])
-        + flat * (sums[c, k] - sums[b, k])
-        + right * (sums[d, k] - sums[c, k])
-    )
+        fits[fit, 2] = level

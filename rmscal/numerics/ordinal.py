@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rmscal.numerics.arrays import Bools, Floats, Ints, expit, kernel, log_loss, owned, row_dot
+from rmscal.numerics.arrays import Bools, Floats, expit, kernel, owned, row_dot
 from rmscal.numerics.columns import pick
-from rmscal.numerics.likelihood import Derivatives, Likelihood
+from rmscal.numerics.likelihood import LARGEST_ODDS, Derivatives, Likelihood
 
 
 class Ordinal(Likelihood):
@@ -24,7 +24,9 @@ class Ordinal(Likelihood):
 
     @cached_property
     def _level_weights(self) -> Floats:
-        return self._by_level(self.weight, self._places(slice(None)))
+        sums = np.zeros((len(self.weight), self.n_intercepts + 1))
+        _add_by_level(owned(self.y), owned(self.weight), sums)
+        return sums
 
     def evaluate(self, parameters: Floats, curved: Bools, deviance: bool = False) -> Derivatives:
         total = super().evaluate(parameters, curved, deviance)
@@ -56,39 +58,66 @@ class Ordinal(Likelihood):
     def _add_block(
         self, parameters: Floats, rows: slice, curved: Bools, deviance: bool, total: Derivatives
     ) -> None:
-        k, weight, places = self.n_intercepts, self.weight[:, rows], self._places(rows)
-        predictor = self.linear_predictor(parameters, rows)
-        ends = np.full((len(parameters), 1), np.inf)
-        # Minus the logit of reaching the row's level, and the logit of passing it.
-        short = -np.hstack([ends, parameters[:, :k]]).take(places) - predictor
-        past = np.hstack([parameters[:, :k], -ends]).take(places) + predictor
+        k, score = self.n_intercepts, self.linear_predictor(parameters, rows)
+        bounds = np.empty((len(parameters), k + 2))
+        bounds[:, 0], bounds[:, 1:-1], bounds[:, -1] = np.inf, np.exp(parameters[:, :k]), 0.0
+        variance, by_bound = np.empty((2, *score.shape)), np.zeros(bounds.shape)
+        loss, y = np.empty(score.shape if deviance else (0, 0)), owned(self.y[:, rows])
+        np.exp(score, out=score)
+        _ordinal_terms(score, bounds, y, owned(self.weight), rows.start, by_bound, variance, loss)
         if deviance:
-            losses = log_loss(short, np.zeros(1)) + log_loss(past, np.zeros(1))
-            total.deviance += 2 * row_dot(weight, losses)
-        short, past = expit(short), expit(past)
-        up, down = weight * short, weight * past
-        total.gradient[:, :k] += self._by_level(up, places)[:, 1:]
-        total.gradient[:, :k] -= self._by_level(down, places)[:, :-1]
-        total.gradient[:, k:] += self.columns.project(up - down, rows)
+            total.deviance += 2 * row_dot(self.weight[:, rows], np.log(loss, out=loss))
+        total.gradient[:, :k] += by_bound[:, 1:-1]
+        total.gradient[:, k:] += self.columns.project(score, rows)
         if len(total.information):
-            up, down = pick(up * (1 - short), curved), pick(down * (1 - past), curved)
+            up, down = pick(variance[0], curved), pick(variance[1], curved)
             x = owned(self.columns.block(rows, curved))
             sums = np.zeros((len(up), k + 2, x.shape[2] + 1))
-            _add_by_intercept(up, down, owned(pick(self.y[:, rows], curved)), x, sums)
+            _add_by_intercept(up, down, pick(y, curved), x, sums)
             total.information[:, range(k), range(k)] += sums[:, 1:-1, -1]
             total.information[:, :k, k:] += sums[:, 1:-1, :-1]
             total.information[:, k:, :k] += sums[:, 1:-1, :-1].transpose(0, 2, 1)
             total.information[:, k:, k:] += self.columns.gram(up + down, rows, curved)
 
-    def _places(self, rows: slice) -> Ints:
-        """Each cell's place in a (fits, levels) table."""
-        starts = np.arange(len(self.weight))[:, None] * (self.n_intercepts + 1)
-        return self.y[:, rows].astype(np.int64) + starts
 
-    def _by_level(self, values: Floats, places: Ints) -> Floats:
-        cells = len(values) * (self.n_intercepts + 1)
-        sums = np.asarray(np.bincount(places.ravel(), values.ravel(), cells), float)
-        return sums.reshape(len(values), -1)
+@kernel()
+def _add_by_level(y: Floats, weight: Floats, sums: Floats) -> None:
+    for fit in range(len(weight)):
+        levels = y[fit % len(y)]
+        for i in range(len(levels)):
+            sums[fit, np.uint64(np.int64(levels[i]))] += weight[fit, i]
+
+
+@kernel()
+def _ordinal_terms(
+    odds: Floats,
+    bounds: Floats,
+    y: Floats,
+    weight: Floats,
+    first: int,
+    by_bound: Floats,
+    variance: Floats,
+    loss: Floats,
+) -> None:
+    """As for a binary outcome, for both terms: falling short of the row's level, and passing it."""
+    for fit in range(len(odds)):
+        own, levels, w = odds[fit], y[fit % len(y)], weight[fit, first:]
+        for i in range(len(own)):
+            level = np.uint64(np.int64(levels[i]))
+            following = level + np.uint64(1)
+            held = min(max(own[i], 1 / LARGEST_ODDS), LARGEST_ODDS)
+            reaching, passing = held * bounds[fit, level], held * bounds[fit, following]
+            short, stays = 1 / (1 + reaching), 1 / (1 + passing)
+            up, down = w[i] * short, w[i] * (1 - stays)
+            by_bound[fit, level] += up
+            by_bound[fit, following] -= down
+            own[i], variance[0, fit, i], variance[1, fit, i] = (
+                up - down,
+                up * (1 - short),
+                down * stays,
+            )
+            if len(loss):
+                loss[fit, i] = min((1 + 1 / reaching) * (1 + passing), LARGEST_ODDS)
 
 
 @kernel()
@@ -96,11 +125,12 @@ def _add_by_intercept(up: Floats, down: Floats, y: Floats, x: Floats, sums: Floa
     """Add each row of x, and a last column of ones, to the intercepts either side of its level."""
     for fit in range(len(up)):
         levels, values, table = y[fit % len(y)], x[fit % len(x)], sums[fit]
+        last = np.uint64(values.shape[1])
         for i in range(len(levels)):
-            level, above, below = np.uint64(levels[i]), up[fit, i], down[fit, i]
+            level, above, below = np.uint64(np.int64(levels[i])), up[fit, i], down[fit, i]
             following = level + np.uint64(1)
             for j in range(values.shape[1]):
                 table[level, j] += above * values[i, j]
                 table[following, j] += below * values[i, j]
-            table[level, -1] += above
-            table[following, -1] += below
+            table[level, last] += above
+            table[following, last] += below

@@ -6,27 +6,43 @@ import numpy as np
 
 from rmscal.numerics.arrays import Floats, Ints, kernel, owned
 
+_ONE = np.uint64(1)  # unsigned places need no test for wrapping around
+
 
 def sort_rows(values: Floats, resolution: float = 0.0) -> tuple[Floats, Ints]:
     """Each row in rising order, and that order. Values within `resolution` become equal.
 
     Rounding in a matrix product can part two subjects whose predictions are truly tied.
     """
-    order = np.argsort(values, axis=1)
-    return arrange(values, order, resolution), order
+    values, order = owned(values), np.empty(values.shape, np.int64)
+    # Sorting plain integers is three times as fast as argsort, so each carries its place with it.
+    mask, ordered = (1 << values.shape[1].bit_length()) - 1, np.empty(values.shape)
+    _pack(values.view(np.int64), mask, order)
+    order.sort(axis=1)
+    if not _unpack(values, mask, resolution, order, ordered):
+        order = np.argsort(values, axis=1)
+        _unpack(values, mask, resolution, order, ordered)
+    return ordered, order
 
 
-def arrange(values: Floats, order: Ints, resolution: float = 0.0) -> Floats:
+def arrange(values: Floats, order: Ints) -> Floats:
     """`values` (one row, or one per row of `order`) in that order."""
     arranged = np.empty(order.shape)
-    _arrange(owned(values), order, resolution, arranged)
+    _arrange(owned(values), order, arranged)
     return arranged
+
+
+def rank_weighted_sum(values: Floats, weight: Floats) -> Floats:
+    """Per row, the sum over all pairs of the later value less the earlier, times both weights."""
+    sums = np.empty(len(weight))
+    _sum_differences(owned(values), owned(weight), sums)
+    return sums
 
 
 def count_pairs(x: Floats, level: Floats, weight: Floats, n_levels: int) -> Floats:
     """Per row, the weight of concordant pairs, of discordant pairs, and of all untied in level."""
     pairs = np.empty((len(x), 3))
-    _count_pairs(owned(x), owned(level), owned(weight), np.empty(n_levels), pairs)
+    _count_pairs(owned(x), owned(level), owned(weight), n_levels, pairs)
     return pairs
 
 
@@ -50,36 +66,74 @@ def quantiles(x: Floats, weight: Floats, probabilities: Floats) -> Floats:
 
 
 @kernel()
-def _arrange(values: Floats, order: Ints, resolution: float, arranged: Floats) -> None:
+def _pack(bits: Ints, mask: int, keys: Ints) -> None:
+    """Integers that sort as the doubles do, with the last few bits given over to the place."""
+    for row in range(len(bits)):
+        for i in range(bits.shape[1]):
+            rising = bits[row, i] ^ ((bits[row, i] >> 63) & 0x7FFFFFFFFFFFFFFF)
+            keys[row, i] = (rising & ~mask) | i
+
+
+@kernel()
+def _unpack(values: Floats, mask: int, resolution: float, order: Ints, ordered: Floats) -> bool:
+    """Also sort the few values that only the lost bits told apart; False if they are many."""
     for row in range(len(order)):
-        source, target = values[row % len(values)], arranged[row]
-        for i in range(len(target)):
-            target[i] = source[np.uint64(order[row, i])]
-        if resolution > 0:
-            last = -np.inf
-            for i in range(len(target)):
-                last = last if target[i] - last < resolution else target[i]
-                target[i] = last
+        moves, last = 0, -np.inf
+        for i in range(order.shape[1]):
+            place = order[row, i] & mask
+            value, to = values[row, np.uint64(place)], np.uint64(i)
+            while to > 0 and ordered[row, to - _ONE] > value + resolution:
+                ordered[row, to], order[row, to] = ordered[row, to - _ONE], order[row, to - _ONE]
+                to, moves = to - _ONE, moves + 1
+            ordered[row, to], order[row, to] = value, place
+            if moves > 4 * order.shape[1]:
+                return False
+        for i in range(order.shape[1] if resolution > 0 else 0):
+            last = last if ordered[row, i] - last < resolution else ordered[row, i]
+            ordered[row, i] = last
+    return True
 
 
-@kernel(reorder_sums=True)
-def _count_pairs(x: Floats, level: Floats, weight: Floats, below: Floats, pairs: Floats) -> None:
+@kernel()
+def _arrange(values: Floats, order: Ints, arranged: Floats) -> None:
+    for row in range(len(order)):
+        source = values[row % len(values)]
+        for i in range(order.shape[1]):
+            arranged[row, i] = source[np.uint64(order[row, i])]
+
+
+@kernel()
+def _sum_differences(values: Floats, weight: Floats, sums: Floats) -> None:
+    for row in range(len(weight)):
+        total = below = held = 0.0
+        centre = values[row, weight.shape[1] // 2]
+        for i in range(weight.shape[1]):
+            w = weight[row, i]
+            term = w * (values[row, i] - centre)
+            total += term * below - w * held
+            below += w
+            held += term
+        sums[row] = total
+
+
+@kernel()
+def _count_pairs(x: Floats, level: Floats, weight: Floats, n_levels: int, pairs: Floats) -> None:
+    """A pass per level, which pairs it with all lower levels."""
     for row in range(len(x)):
-        for k in range(len(below)):
-            below[k] = 0.0
-        concordant = discordant = 0.0
-        first_tied, n = 0, x.shape[1]
-        for i in range(n):
-            own, w = level[row, i], weight[row, i]
-            for k in range(len(below)):
-                concordant += w * below[k] * (k < own)
-                discordant += w * below[k] * (k > own)
-            if i + 1 == n or x[row, i + 1] != x[row, i]:
-                while first_tied <= i:
-                    below[np.uint64(level[row, first_tied])] += weight[row, first_tied]
-                    first_tied += 1
-        untied = lower = 0.0
-        for k in range(len(below)):
-            untied += lower * below[k]
-            lower += below[k]
+        concordant = discordant = untied = 0.0
+        for k in range(1, n_levels):
+            own = lower = own_before = lower_before = 0.0
+            previous = np.nan
+            for i in range(x.shape[1]):
+                if x[row, i] != previous:
+                    own_before, lower_before = own, lower
+                previous = x[row, i]
+                at, under = (
+                    weight[row, i] * (level[row, i] == k),
+                    weight[row, i] * (level[row, i] < k),
+                )
+                concordant += at * lower_before
+                discordant += under * own_before
+                own, lower = own + at, lower + under
+            untied += own * lower
         pairs[row, 0], pairs[row, 1], pairs[row, 2] = concordant, discordant, untied

@@ -28,7 +28,9 @@ def sample_unequal(stream: _Stream, weights: Floats, size: int, replace: bool) -
     _heapsort_falling(chance, items)
     if replace:
         return items[np.cumsum(chance)[:-1].searchsorted(uniform)]
-    return _invert_without_replacement(chance, items, uniform)
+    drawn = np.empty(len(uniform), np.int64)
+    _invert_without_replacement(chance, items, uniform, drawn)
+    return drawn
 
 
 @kernel()
@@ -54,8 +56,7 @@ def _heapsort_falling(key: Floats, items: Ints) -> None:
 
 
 @kernel()
-def _invert_without_replacement(chance: Floats, items: Ints, uniform: Floats) -> Ints:
-    drawn = np.empty(len(uniform), np.int64)
+def _invert_without_replacement(chance: Floats, items: Ints, uniform: Floats, drawn: Ints) -> None:
     remaining = 1.0
     for draw in range(len(uniform)):
         place, below = draw, chance[draw]
@@ -66,7 +67,6 @@ def _invert_without_replacement(chance: Floats, items: Ints, uniform: Floats) ->
         remaining -= chance[place]
         for gap in range(place, draw, -1):
             chance[gap], items[gap] = chance[gap - 1], items[gap - 1]
-    return drawn
 
 
 def _alias_table(share: Floats) -> tuple[Floats, Ints]:

@@ -26,7 +26,7 @@ Measure = Callable[[Sample, Role], Floats]
 Watcher = Callable[[Floats, Floats], None]
 """Is shown, in order, each batch of refits' predictions and test counts, as (refits, rows)."""
 
-_MEASURED_CELLS = 1 << 15
+_MEASURED_CELLS = 1 << 16
 _MOST_DRAWS_AT_ONCE = 1 << 23
 _WORTH_A_THREAD = 1 << 14  # cells
 
