@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import pandas as pd
 
@@ -28,7 +29,7 @@ class Case:
     data: Callable[[], pd.DataFrame]
     ours: Callable[[pd.DataFrame, int], Callable[[], object]]
     peers: dict[str, str | Callable] = field(default_factory=dict)
-    target: float = 2
+    target: float | None = 2
     setup: str = "NULL"
 
     def row(self, r: timing.LiveR) -> str:
@@ -44,12 +45,18 @@ class Case:
         return row(self.work, self.label, one, two, peak, theirs, self.target)
 
 
+def simple(call: Callable[[pd.DataFrame], object]) -> Callable:
+    """For work that has no workers and needs no preparing."""
+    return lambda data, cores=2: partial(call, data)
+
+
 def row(work, label, one, two, peak, theirs, target) -> str:
     cells = [work, label, _time(one), _time(two), f"{peak:,.0f}"]
     cells.append("; ".join(f"{name} {_time(time)}" for name, time in theirs.items()))
     if theirs:
         ratio = next(iter(theirs.values())) / two
-        cells += [f"{ratio:,.{int(ratio < 10)}f}x", f"{target:g}x{' missed' * (ratio < target)}"]
+        cells.append(f"{ratio:,.{int(ratio < 10) + int(ratio < 1)}f}x")
+        cells += [f"{target:g}x{' missed' * (ratio < target)}"] if target else []
     return f"| {' | '.join(cells + [''] * (8 - len(cells)))} |"
 
 

@@ -43,6 +43,10 @@ def cohort(rows: int, columns: int, shape: str = "plain") -> pd.DataFrame:
     )
 
 
+def label(rows: int, columns: int, shape: str = "plain") -> str:
+    return f"{rows:,} x {columns}" + f", {shape}" * (shape != "plain")
+
+
 def formula(outcome: str, data: pd.DataFrame) -> str:
     return f"{outcome} ~ {' + '.join(name for name in data if name.startswith('x'))}"
 

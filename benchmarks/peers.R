@@ -25,3 +25,22 @@ for (turn in 1:3) for (fitter in c(lrm, ols)) {
   fit <- fitter(y ~ x, warm, x = TRUE, y = TRUE)
   invisible(capture.output(validate(fit, B = 5), calibrate(fit, B = 5)))
 }
+
+# Bootstrap models' predictions for every subject, and their spread.
+instability_by_hand <- function(fit, B) {
+  x <- cbind(1, fit$x); y <- fit$y
+  p <- replicate(B, {
+    rows <- sample(length(y), replace = TRUE)
+    plogis(drop(x %*% glm.fit(x[rows, ], y[rows], family = binomial())$coefficients))
+  })
+  cbind(rowMeans(abs(p - predict(fit, type = "fitted"))), t(apply(p, 1, quantile, c(0.025, 0.975))))
+}
+
+loess_with_band <- function(d) {
+  predict(loess(y ~ p, d), data.frame(p = seq(min(d$p), max(d$p), length.out = 80)), se = TRUE)
+}
+
+net_benefit_by_hand <- function(d) sapply(1:99 / 100, function(t) {
+  gain <- (d$p >= t) * (d$y - t) / (1 - t)
+  c(mean(gain), sd(gain))
+})

@@ -39,7 +39,7 @@ def cases() -> Iterator[Case]:
         yield Case(verb, "the example, B=400", inputs.example, ours, peers, target, setup)
     for rows, columns, shape, size in BINARY:
         for verb in ("calibrate", "validate"):
-            label = f"{rows:,} x {columns}{'' if shape == 'plain' else f', {shape}'}, B={size}"
+            label = f"{inputs.label(rows, columns, shape)}, B={size}"
             yield _case(verb, label, (rows, columns, shape), "lrm", "y", 0, {"B": size}, 50)
     for rows, size in ((1000, 200), (20_000, 40)):
         for kind, (fitter, outcome, penalty, options) in OTHERS.items():

@@ -89,7 +89,7 @@ class LiveR:
         """As `d`."""
         if data is not self.loaded:
             data.to_csv(self.file, index=False)
-            self.run(f'd <- read.csv("{self.file.as_posix()}", stringsAsFactors = TRUE)')
+            self.run(f'd <- read.csv(written <- "{self.file.as_posix()}", stringsAsFactors = TRUE)')
             self.loaded = data
 
     def time(self, code: str) -> float:

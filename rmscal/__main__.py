@@ -1,3 +1,3 @@
-from rmscal.cli.main import main
+from rmscal.cli.main import script
 
-main(prog_name="rmscal")
+script()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,15 @@ def main() -> None:
       rmscal report cohort.xlsx --formula "dead ~ rcs(age, 4) + sex" --seed 1
       rmscal assess scored.csv --predicted risk --outcome dead --by site
     """
+
+
+def script() -> None:
+    """The installed command. Its process is short, and most of its objects are modules' own."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()  # or the interpreter would go through them all on its way out
 
 
 def _run(command: str, given: dict[str, Any]) -> None:

@@ -14,6 +14,7 @@ from rmscal.numerics.newton import Status, maximise
 
 _RISKS = np.linspace(0, 1, 2001)  # where rms looks for the largest gap
 _LOGITS = logit(_RISKS)
+_COARSE = 25
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,18 @@ def calibration_in_the_large(sample: Sample) -> Floats:
 
 def largest_gap(intercept: Floats, slope: Floats) -> Floats:
     """The largest distance, over all risks from 0 to 1, between a risk and its recalibration."""
-    gap = expit(intercept[:, None] + slope[:, None] * _LOGITS)
-    gap -= _RISKS
-    return np.asarray(np.fmax.reduce(np.abs(gap, out=gap), axis=1))
+
+    def gaps(places: Ints) -> Floats:
+        gap = expit(intercept[:, None] + slope[:, None] * _LOGITS[places]) - _RISKS[places]
+        return np.where(np.isnan(gap), 0.0, gap)  # a slope of 0, at either end
+
+    # The gap has at most one peak and one trough, so a coarse look shows where to look closely.
+    coarse = gaps(np.arange(0, len(_RISKS), _COARSE))
+    around = np.column_stack([coarse.argmax(axis=1), coarse.argmin(axis=1)])[:, :, None] * _COARSE
+    near = np.clip(around + np.arange(-_COARSE, _COARSE + 1), 0, len(_RISKS) - 1).reshape(
+        len(slope), -1
+    )
+    return np.where(np.isnan(intercept + slope), np.nan, np.abs(gaps(near)).max(axis=1))
 
 
 def linear_line(sample: Sample) -> tuple[Floats, Floats]:

@@ -27,8 +27,28 @@ class Distributions:
     index: pd.Index | None = None
 
     def quantile(self, level: Any) -> Floats:
+        if self._shifted_and_scaled:
+            standard, location, scale = self._shifted_and_scaled
+            return np.asarray(location + scale * standard.ppf(level))
         inverse = self.frozen.ppf if hasattr(self.frozen, "ppf") else self.frozen.icdf
         return np.asarray(inverse(level), float)
+
+    @cached_property
+    def _shifted_and_scaled(self) -> tuple[Any, Floats, Floats] | None:
+        """Where all rows share one shape, SciPy need find each quantile only once."""
+        family = getattr(self.frozen, "dist", None)
+        if family is None or hasattr(family, "pmf"):
+            return None
+        shapes = (family.shapes or "").replace(",", " ").split()
+        given = (
+            dict(zip([*shapes, "loc", "scale"], self.frozen.args, strict=False)) | self.frozen.kwds
+        )
+        if any(np.ndim(given[shape]) for shape in shapes):
+            return None
+        location, scale = (
+            np.asarray(given.get(*usual), float) for usual in (("loc", 0), ("scale", 1))
+        )
+        return family(*map(given.get, shapes)), location, np.where(scale > 0, scale, np.nan)
 
     @property
     def missing(self) -> Bools:

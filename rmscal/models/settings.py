@@ -54,7 +54,7 @@ class Settings:
             counts = np.bincount(self._known(name).astype(int), minlength=len(variable.levels))
             return max(levels, key=lambda level: counts[variable.levels.index(level)])
         values = self._known(name)
-        distinct = np.unique(values)
+        distinct = _distinct(values)
         middle = distinct[(len(distinct) - 1) // 2] if len(distinct) <= 3 else np.median(values)
         return float(min(levels, key=lambda level: abs(level - middle)) if levels else middle)
 
@@ -67,14 +67,14 @@ class Settings:
         if levels := self.levels(name):
             return levels
         values = self._known(name)
-        if len(distinct := np.unique(values)) <= 10:
+        if len(distinct := _distinct(values)) <= 10:
             return list(distinct.tolist())
         return list(np.linspace(*self._range(name, 10 / max(len(values), 200)), _GRID_POINTS))
 
     def _range(self, name: str, tail: float) -> tuple[float, float]:
         values = self._known(name)
         low, high = np.quantile(values, [tail, 1 - tail])
-        if low == high or len(np.unique(values)) <= 3:
+        if low == high or len(_distinct(values)) <= 3:
             low, high = values.min(), values.max()
         return float(low), float(high)
 
@@ -91,6 +91,12 @@ class Settings:
             )
         values = self.columns[name].values
         return np.asarray(values[np.isfinite(values)])
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    """All of them if they are 10 or fewer; else more than 10."""
+    first = np.unique(values[:100])
+    return first if len(first) > 10 else np.unique(values)
 
 
 def spell(held: Mapping[str, Any]) -> str:

@@ -16,11 +16,12 @@ def fit_scaled(regression: Regression) -> Regression:
     """Take a fit from R's stopping point to the maximum, on the well-conditioned scaled columns."""
     likelihood = regression.likelihood()
     weight = None if (regression.rows.weight == 1).all() else regression.rows.weight
-    model = _model(
-        regression.is_linear, likelihood.y[0], regression.columns.values, regression.offset, weight
-    )
+    x, y, offset = regression.columns.values, likelihood.y[0], regression.offset
     if regression.is_linear:
+        triangle = _triangle(x, y if offset is None else y - offset, regression.rows.weight)
+        model = _model(True, triangle[:, -1], triangle[:, :-1], None, None)
         return replace(regression, parameters=model.fit(method="qr").params)
+    model = _model(False, y, x, offset, weight)
     result = _newton(model, regression.parameters, steps=10)
     return replace(regression, parameters=np.asarray(result.params))
 
@@ -37,6 +38,16 @@ def own_results(regression: Regression, x: Any, y: Any, offset: Floats | None) -
         return model.fit(method="qr", **robust)
     start = regression.scaling.own_parameters(regression.parameters)
     return _newton(model, start, steps=0 if regression.separated else 2, **robust)
+
+
+def _triangle(x: Floats, y: Floats, weight: Floats) -> Floats:
+    """A few rows with the same least squares solution, by QR of blocks that stay in cache."""
+    triangle, step = np.empty((0, x.shape[1] + 1)), max(1024, 8 * x.shape[1])
+    for start in range(0, len(x), step):
+        rows = slice(start, start + step)
+        block = np.column_stack([x[rows], y[rows]]) * np.sqrt(weight[rows])[:, None]
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
+    return triangle
 
 
 def _model(linear: bool, y: Any, x: Any, offset: Floats | None, weight: Floats | None) -> Any:

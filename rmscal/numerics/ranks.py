@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from rmscal.numerics.arrays import Floats, Ints, kernel, owned
 
+_BUCKETED_SDS = 4.5
 _ONE = np.uint64(1)  # unsigned places need no test for wrapping around
 
 
@@ -15,13 +18,11 @@ def sort_rows(values: Floats, resolution: float = 0.0) -> tuple[Floats, Ints]:
     Rounding in a matrix product can part two subjects whose predictions are truly tied.
     """
     values, order = owned(values), np.empty(values.shape, np.int64)
-    # Sorting plain integers is three times as fast as argsort, so each carries its place with it.
-    mask, ordered = (1 << values.shape[1].bit_length()) - 1, np.empty(values.shape)
-    _pack(values.view(np.int64), mask, order)
-    order.sort(axis=1)
-    if not _unpack(values, mask, resolution, order, ordered):
+    ordered, n = np.empty(values.shape), values.shape[1]
+    _into_buckets(values, np.empty(2 * n + 1, np.int32), np.empty(n, np.int32), order)
+    if not _finish_sorting(values, resolution, order, ordered):
         order = np.argsort(values, axis=1)
-        _unpack(values, mask, resolution, order, ordered)
+        _finish_sorting(values, resolution, order, ordered)
     return ordered, order
 
 
@@ -65,28 +66,47 @@ def quantiles(x: Floats, weight: Floats, probabilities: Floats) -> Floats:
     return np.asarray(below + np.maximum(place - whole, 0) * (above - below))
 
 
-@kernel()
-def _pack(bits: Ints, mask: int, keys: Ints) -> None:
-    """Integers that sort as the doubles do, with the last few bits given over to the place."""
-    for row in range(len(bits)):
-        for i in range(bits.shape[1]):
-            rising = bits[row, i] ^ ((bits[row, i] >> 63) & 0x7FFFFFFFFFFFFFFF)
-            keys[row, i] = (rising & ~mask) | i
+@kernel(reorder_sums=True)
+def _into_buckets(values: Floats, starts: Any, bucket: Any, order: Ints) -> None:
+    """A counting sort into equal steps, which leaves predictions all but sorted in linear time."""
+    n, last = values.shape[1], len(starts) - 2
+    for row in range(len(values)):
+        x, total, squares = values[row], 0.0, 0.0
+        for i in range(n):
+            total += x[i] - x[0]
+            squares += (x[i] - x[0]) * (x[i] - x[0])
+        mean = total / n
+        scale = last / (2 * _BUCKETED_SDS * np.sqrt(squares / n - mean * mean))
+        for i in range(n):
+            place = (x[i] - x[0] - mean) * scale + last / 2
+            bucket[i] = np.int32(place if 0 < place < last else last if place >= last else 0)
+        for i in range(len(starts)):
+            starts[i] = 0
+        for i in range(n):
+            starts[np.uint64(bucket[i]) + _ONE] += 1
+        filled = 0
+        for i in range(len(starts)):
+            filled += starts[i]
+            starts[i] = filled
+        for i in range(n):
+            own = np.uint64(bucket[i])
+            order[row, np.uint64(starts[own])] = i
+            starts[own] += 1
 
 
 @kernel()
-def _unpack(values: Floats, mask: int, resolution: float, order: Ints, ordered: Floats) -> bool:
-    """Also sort the few values that only the lost bits told apart; False if they are many."""
+def _finish_sorting(values: Floats, resolution: float, order: Ints, ordered: Floats) -> bool:
+    """By insertion. False if the values crowd into so few buckets that it would be slow."""
     for row in range(len(order)):
         moves, last = 0, -np.inf
         for i in range(order.shape[1]):
-            place = order[row, i] & mask
+            place = order[row, i]
             value, to = values[row, np.uint64(place)], np.uint64(i)
             while to > 0 and ordered[row, to - _ONE] > value + resolution:
                 ordered[row, to], order[row, to] = ordered[row, to - _ONE], order[row, to - _ONE]
                 to, moves = to - _ONE, moves + 1
             ordered[row, to], order[row, to] = value, place
-            if moves > 4 * order.shape[1]:
+            if moves > 16 * order.shape[1]:
                 return False
         for i in range(order.shape[1] if resolution > 0 else 0):
             last = last if ordered[row, i] - last < resolution else ordered[row, i]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from rmscal.formula.vectors import label
 
+CELLS_SCANNED = 1000  # per column
 MISSING = ("", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", ".")
 NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(
@@ -31,10 +32,9 @@ _DATE_FORMATS = (
 
 def uses_decimal_comma(body: pd.DataFrame) -> bool | None:
     """Going by the cells that can be read only one way, such as 0,5; None if those disagree."""
-    fractions = body.select_dtypes("float") % 1 > 0
-    marks: set[str | None] = {"."} if fractions.any(axis=None) else set()
-    for _, column in body.select_dtypes(exclude="number").items():
-        cells = [cell.strip() for cell in column.head(1000) if isinstance(cell, str)]
+    marks: set[str | None] = set()
+    for _, column in body.items():
+        cells = [cell.strip() for cell in column.head(CELLS_SCANNED) if isinstance(cell, str)]
         numbers = [cell for cell in cells if NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)]
         if 2 * len(numbers) > sum(cell not in MISSING for cell in cells):
             marks |= {_decimal_mark(cell) for cell in numbers}

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import charset_normalizer
 import pandas as pd
 
 from rmscal.errors import RmscalError
-from rmscal.readers.cells import MISSING
+from rmscal.readers.cells import CELLS_SCANNED, MISSING, uses_decimal_comma
 from rmscal.readers.dataset import Dataset, Request, check_size
 from rmscal.readers.layout import ROWS_SCANNED, filled, find_header, tidy
 
@@ -43,30 +43,28 @@ def read_delimited(request: Request) -> Dataset:
     header = find_header(head, request.header)
     check_size(max(content.count(b"\n"), content.count(b"\r")) - header - 1, len(head[header]))
     width = _checked_width(content, separator, header, len(head[header]))
-    body = pd.read_csv(
-        _text(content, separator, header),
-        sep=separator,
-        header=None,
-        names=range(width),
-        dtype=object if _marks_in_doubt(content, separator) else None,
-        na_values=MISSING,
-        keep_default_na=False,
-        skipinitialspace=True,
-        low_memory=False,
-    )
+
+    def parse(**options: Any) -> pd.DataFrame:
+        plain = {
+            "na_values": MISSING,
+            "keep_default_na": False,
+            "skipinitialspace": True,
+            "low_memory": False,
+        }
+        lines = _text(content, separator, header)
+        return pd.read_csv(
+            lines, sep=separator, header=None, names=range(width), **plain, **options
+        )
+
+    comma = uses_decimal_comma(parse(dtype=object, nrows=CELLS_SCANNED))
+    settled = comma is not None or separator == ","
+    body = parse(decimal="," if comma else ".") if settled else parse(dtype=object)
     return tidy(
-        body, head[header], {"separator": separator, "skip": header, "encoding": match.encoding}
+        body,
+        head[header],
+        comma,
+        {"separator": separator, "skip": header, "encoding": match.encoding},
     )
-
-
-def _marks_in_doubt(content: bytes, separator: str) -> bool:
-    """Whether what a comma or a point means in a number must be settled for the file as a whole."""
-    if separator == ",":
-        return bool(re.search(rb'"[-+]?[0-9.]*,[0-9]', content))
-    surely_decimal = re.search(
-        rb"(?<![0-9.])(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))(?![0-9.])", content
-    )
-    return bool(re.search(rb"[0-9],[0-9]" if surely_decimal else rb"[0-9][.,][0-9]", content))
 
 
 def _text(content: bytes, separator: str = ",", past_row: int = -1) -> io.TextIOWrapper:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from rmscal.errors import RmscalError, brief, listing
 from rmscal.formula.vectors import label
-from rmscal.readers.cells import NUMBER, clean_column, is_plain, uses_decimal_comma
+from rmscal.readers.cells import NUMBER, clean_column, is_plain
 from rmscal.readers.dataset import Dataset
 
 ROWS_SCANNED = 200
@@ -44,11 +44,12 @@ def find_header(rows: Sequence[Sequence[Any]], given: int | None) -> int:
     return place
 
 
-def tidy(body: pd.DataFrame, names: Sequence[Any], layout: dict[str, Any]) -> Dataset:
+def tidy(
+    body: pd.DataFrame, names: Sequence[Any], comma: bool | None, layout: dict[str, Any]
+) -> Dataset:
     """From the cells under the header, where empty ones are missing or blank."""
     doubts: dict[str | None, str] = {}
     body, remark = _without_footer(body)
-    comma = uses_decimal_comma(body)
     columns = [clean_column(values, comma) for _, values in body.items()]
     named = [" ".join(label(name).split()) for name in names]
     named += [""] * (len(columns) - len(named))

@@ -12,6 +12,7 @@ import pandas as pd
 from python_calamine import CalamineWorkbook
 
 from rmscal.errors import RmscalError
+from rmscal.readers.cells import uses_decimal_comma
 from rmscal.readers.dataset import MAX_FILE_BYTES, Dataset, Request, check_size
 from rmscal.readers.layout import ROWS_SCANNED, filled, find_header, tidy
 
@@ -41,7 +42,7 @@ def read_workbook(request: Request) -> Dataset:
         rows = sheets[name].to_python(skip_empty_area=False)
     header = find_header(rows[:ROWS_SCANNED], request.header)
     body = pd.DataFrame(rows[header + 1 :], columns=range(len(rows[header])), dtype=object)
-    return tidy(body, rows[header], {"sheet": name, "skip": header})
+    return tidy(body, rows[header], uses_decimal_comma(body), {"sheet": name, "skip": header})
 
 
 def _check_extent(path: Path) -> None:

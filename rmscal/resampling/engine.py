@@ -28,7 +28,7 @@ Watcher = Callable[[Floats, Floats], None]
 
 _MEASURED_CELLS = 1 << 16
 _MOST_DRAWS_AT_ONCE = 1 << 23
-_WORTH_A_THREAD = 1 << 14  # cells
+_WORTH_A_THREAD = 1 << 16  # cells
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from rmscal.numerics.loess import Loess
 from rmscal.numerics.lowess import lowess
-from rmscal.numerics.ranks import count_pairs, quantiles
+from rmscal.numerics.ranks import count_pairs, quantiles, sort_rows
 from tests.support import same
 
 
@@ -51,3 +51,17 @@ def test_loess_reproduces_a_parabola(seed, n):
     x = np.sort(np.random.default_rng(seed).random(n))
     loess, y = Loess.over(x, np.ones(n)), 1 - 2 * x + 3 * x * x
     same(loess.basis(x) @ loess.coefficients(y), y)
+
+
+@given(
+    st.integers(0, 10**6),
+    st.integers(1, 3000),
+    st.sampled_from([0, 1, 9, 60]),
+    st.sampled_from([1e-150, 1, 1e100]),
+)
+def test_rows_are_sorted_however_skewed_or_tied(seed, n, power, scale):
+    values = np.random.default_rng(seed).normal(size=(2, n)).round(3) ** power * scale
+    ordered, order = sort_rows(values)
+    assert (ordered == np.sort(values)).all()
+    assert (np.take_along_axis(values, order, 1) == ordered).all()
+    assert (np.sort(order) == np.arange(n)).all()

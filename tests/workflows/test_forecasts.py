@@ -74,3 +74,14 @@ def test_crossing_quantiles_are_counted():
 def test_bad_forecasts(forecast, message):
     with refused(message):
         rc.quantile_calibration(forecast, pd.Series(Y))
+
+
+@pytest.mark.parametrize(
+    "forecast",
+    [stats.t(5, MEAN, scale=2), stats.lognorm(s=0.5, loc=MEAN), stats.gamma(1 + MEAN**2)],
+)
+def test_any_familys_quantiles_are_scipys(forecast):
+    table = {level: forecast.ppf(level) for level in LEVELS}
+    same(
+        *(rc.quantile_calibration(each, Y).table.loc["Pinball loss"] for each in (forecast, table))
+    )
