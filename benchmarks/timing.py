@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 import tracemalloc
@@ -48,20 +49,19 @@ def peak_megabytes(work: Callable[[], object]) -> float:
 
 def process(command: Sequence[object], cores: int = 0, **settings: str) -> tuple[float, float]:
     """A whole process's seconds and peak resident megabytes."""
-    chosen = sorted(os.sched_getaffinity(0))[: cores or None]
+    launcher = [sys.executable, "-S", Path(__file__).with_name("launch.py"), cores]
     with tempfile.TemporaryDirectory() as folder:
-        began = time.perf_counter()
-        child = subprocess.Popen(
-            [str(part) for part in command],
+        done = subprocess.run(
+            [str(part) for part in (*launcher, *command)],
             cwd=folder,
             env=os.environ | settings,
-            stdout=subprocess.DEVNULL,
-            preexec_fn=lambda: os.sched_setaffinity(0, chosen),
+            capture_output=True,
+            text=True,
         )
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        raise subprocess.CalledProcessError(child.returncode, child.args)
-    return time.perf_counter() - began, usage.ru_maxrss / 1e3
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    took, peak = map(float, done.stdout.split())
+    return took, peak
 
 
 class LiveR:
