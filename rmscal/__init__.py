@@ -25,36 +25,32 @@ if TYPE_CHECKING:
     from rmscal.workflows.cal_curve import cal_curve as cal_curve
     from rmscal.workflows.calibrate import calibrate as calibrate
     from rmscal.workflows.decision_curve import decision_curve as decision_curve
+    from rmscal.workflows.fastbw import fastbw as fastbw
     from rmscal.workflows.instability import instability as instability
-    from rmscal.workflows.model_choice import fastbw as fastbw
-    from rmscal.workflows.model_choice import lrtest as lrtest
-    from rmscal.workflows.model_choice import pentrace as pentrace
+    from rmscal.workflows.load import load as load
+    from rmscal.workflows.lrtest import lrtest as lrtest
+    from rmscal.workflows.pentrace import pentrace as pentrace
     from rmscal.workflows.quantile_calibration import quantile_calibration as quantile_calibration
-    from rmscal.workflows.recalibrate import load as load
     from rmscal.workflows.recalibrate import recalibrate as recalibrate
     from rmscal.workflows.val_prob import val_prob as val_prob
     from rmscal.workflows.validate import validate as validate
 
-_MODULES = {
-    "errors": ("RmscalError", "RmscalWarning"),
-    "numerics.rrandom": ("RRandom",),
-    "models.fitting": ("lrm", "ols"),
-    "workflows.cal_curve": ("cal_curve",),
-    "workflows.calibrate": ("calibrate",),
-    "workflows.model_choice": ("fastbw", "lrtest", "pentrace"),
-    "workflows.validate": ("validate",),
-    "workflows.val_prob": ("val_prob",),
-    "workflows.assess": ("assess",),
-    "workflows.decision_curve": ("decision_curve",),
-    "workflows.quantile_calibration": ("quantile_calibration",),
-    "models.procedure": ("procedure",),
-    "models.published": ("from_coefficients",),
-    "workflows.instability": ("instability",),
-    "workflows.recalibrate": ("load", "recalibrate"),
-    "readers.reading": ("read",),
-    "reporting.report": ("report",),
+_VERBS = (
+    "assess", "cal_curve", "calibrate", "decision_curve", "fastbw", "instability", "load", "lrtest",
+    "pentrace", "quantile_calibration", "recalibrate", "val_prob", "validate",
+)  # fmt: skip
+_HOMES = {
+    "RmscalError": "errors",
+    "RmscalWarning": "errors",
+    "RRandom": "numerics.rrandom",
+    "lrm": "models.fitting",
+    "ols": "models.fitting",
+    "procedure": "models.procedure",
+    "from_coefficients": "models.published",
+    "read": "readers.reading",
+    "report": "reporting.report",
+    **{verb: f"workflows.{verb}" for verb in _VERBS},
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 __all__ = ["datasets", *_HOMES]
 

@@ -17,7 +17,8 @@ from rmscal.formula.frames import Frame
 from rmscal.models.fit import Fit
 from rmscal.readers.reading import open_dataset, warn_of_doubts
 from rmscal.workflows.external_pairs import risks_and_outcomes
-from rmscal.workflows.resampled import Options, Study
+from rmscal.workflows.options import Options
+from rmscal.workflows.study import Study
 from rmscal.workflows.update_model import after_step_down
 
 _FOR_PREDICTIONS = {"calibrate": "cal_curve", "validate": "val_prob", "assess": "assess"}

@@ -24,6 +24,33 @@ def insteval() -> pd.DataFrame:
     return data
 
 
+def flchain() -> pd.DataFrame:
+    """`survival::flchain`: serum free light chains and mortality in 7,874 people aged 50 and up.
+
+    `kappa` and `lambda` are the light chains, measured in `sample.yr`; `creatinine` is missing for
+    1,350. `death` says whether follow-up ended in death, after `futime` days.
+    """
+    return _read("flchain").astype({"sex": "category", "chapter": "category"})
+
+
+def rotterdam() -> pd.DataFrame:
+    """`survival::rotterdam`: 2,982 women with breast cancer, operated on from 1978 to 1993.
+
+    `nodes` counts positive lymph nodes; `pgr` and `er` are hormone receptors. `recur` says whether
+    the cancer came back, after `rtime` days, and `death` and `dtime` say the same of death.
+    """
+    return _read("rotterdam").astype({"size": pd.CategoricalDtype(["<=20", "20-50", ">50"])})
+
+
+def gbsg() -> pd.DataFrame:
+    """`survival::gbsg`: 686 women with node-positive breast cancer, in a German trial.
+
+    The predictors are those of `rotterdam`, with `size` in mm. `status` says whether follow-up
+    ended in recurrence or death, after `rfstime` days.
+    """
+    return _read("gbsg")
+
+
 def _read(name: str) -> pd.DataFrame:
     with files(__name__).joinpath(f"{name}.csv.gz").open("rb") as packed:
         return pd.read_csv(packed, compression="gzip")

@@ -148,13 +148,8 @@ class _Parser:
                     place,
                 )
             if found.lastgroup != "space":
-                self.tokens.append(
-                    (
-                        str(found.lastgroup),
-                        found[0].replace("**", "^") if found.lastgroup == "operator" else found[0],
-                        place,
-                    )
-                )
+                token = "^" if found[0] == "**" else found[0]
+                self.tokens.append((str(found.lastgroup), token, place))
             place = found.end()
         self.tokens += [("end", "", place)] * 2
         self.tokens.reverse()

@@ -19,3 +19,15 @@ def as_regression(fit: Any, purpose: str) -> Regression:
     raise RmscalError(
         f"{purpose} needs a fit from lrm, ols or statsmodels, not {brief(type(fit).__name__)}.{hint}"
     )
+
+
+def with_likelihood(fit: Any, verb: str) -> Regression:
+    """A fit whose log likelihood can be compared with another's."""
+    if not isinstance(fit, Fit):
+        raise RmscalError(f"{verb} needs a fit from lrm or ols, not a {type(fit).__name__}.")
+    regression = fit.regression(verb)
+    if regression.rows.sampling_weight is not None:
+        raise RmscalError(f"{verb} needs a true likelihood, which sampling weights do not give.")
+    if fit.penalty and verb == "lrtest":
+        raise RmscalError("lrtest needs unpenalised fits. Use .anova() for a penalised one.")
+    return regression

@@ -86,14 +86,7 @@ def effects(
     if not design.columns:
         raise RmscalError("The model has no predictors, so no effects.")
     given = _given(settings, at)
-    held = {
-        name: given[name][len(given[name]) // 2]
-        if len(given.get(name, ())) % 2
-        else given[name][0]
-        if name in given and name not in settings.columns
-        else settings.typical(name)
-        for name in design.variables
-    }
+    held = {name: _held(settings, name, given.get(name, [])) for name in design.variables}
     varied = dict.fromkeys(name for each in design.predictors for name in each.expression.names())
     labels, shown, pairs = [], [], []
     for name in sorted(varied, key=lambda name: bool(settings.levels(name))):
@@ -185,6 +178,13 @@ def _given(settings: Settings, at: Mapping[str, Any]) -> dict[str, list[Any]]:
             if item not in levels:
                 raise RmscalError(f"{name} has no level {brief(item)}. {suggestion(item, levels)}")
     return given
+
+
+def _held(settings: Settings, name: str, given: list[Any]) -> Any:
+    """The one value given, or the middle of three. Without data, the lower of two."""
+    if len(given) % 2:
+        return given[len(given) // 2]
+    return given[0] if given and name not in settings.columns else settings.typical(name)
 
 
 def _comparisons(

@@ -42,12 +42,8 @@ def from_statsmodels(result: Any) -> Regression:
             "This statsmodels fit has a fractional or grouped outcome. Give events and non-events "
             "their own 0/1 rows, with the counts as freq_weights."
         )
-    weights = _weights(
-        model,
-        "weights"
-        if hasattr(model, "weights") and linear and not hasattr(model, "family")
-        else "var_weights",
-    )
+    is_least_squares = linear and not hasattr(model, "family")
+    weights = _weights(model, "weights" if is_least_squares else "var_weights")
     frequencies = _weights(model, "freq_weights")
     used = np.all(
         [np.ones(len(y), bool), *(w > 0 for w in (weights, frequencies) if w is not None)], axis=0

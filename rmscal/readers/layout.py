@@ -66,9 +66,8 @@ def tidy(
         {name or f"unnamed {place}": column for place, (name, column) in enumerate(kept, 1)}
     )
     frame = frame.dropna(how="all").reset_index(drop=True)
-    if (
-        not kept[0][0] and len(kept) > 1 and frame.iloc[:, 0].is_unique
-    ):  # the row names that R and pandas write
+    has_row_names = not kept[0][0] and len(kept) > 1 and frame.iloc[:, 0].is_unique
+    if has_row_names:  # as R and pandas write them
         frame = frame.set_index("unnamed 1").rename_axis(None)
     for name in frame.columns.difference(named):
         doubts[name] = f"A column has values but no name, so it is called {name!r}."

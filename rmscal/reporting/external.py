@@ -41,7 +41,6 @@ def external(brief: Brief) -> Findings:
     seen = observe(p, y, brief.event, **columns)
     result = assessment(without_small_groups(seen), options.seed, brief.thresholds, level=level)
     benefit = decision_curve_of(seen, net_benefit(), level)
-    overall = result.table.xs(OVERALL) if result.table.index.nlevels > 1 else result.table
     counts = [
         f"{count:,}"
         for count in (len(seen.used), (~seen.used).sum(), len(seen.y), int(seen.y.sum()))
@@ -69,7 +68,7 @@ def external(brief: Brief) -> Findings:
         *subgroups(result),
     ]
     auc, ratio, slope = (
-        with_limits(overall.loc[name]) for name in ("AUC", "Observed/expected", "Slope")
+        with_limits(result.overall.loc[name]) for name in ("AUC", "Observed/expected", "Slope")
     )
     summary = f"{seen.heading()}. AUC {auc}; observed/expected {ratio}; calibration slope {slope}."
     summary += f" {result.verdict}"

@@ -26,8 +26,8 @@ from rmscal.workflows.assess import Assessment, assessment, with_limits
 from rmscal.workflows.calibrate import calibration, calibration_gap
 from rmscal.workflows.decision_curve import corrected_decision_curve, net_benefit
 from rmscal.workflows.instability import Instability, instability_of, watch_spread
-from rmscal.workflows.observations import OVERALL, observe
-from rmscal.workflows.resampled import Study
+from rmscal.workflows.observations import observe
+from rmscal.workflows.study import Study
 from rmscal.workflows.update_model import after_step_down
 from rmscal.workflows.validate import Validation, indexes, validation
 
@@ -191,12 +191,10 @@ def _headlines(result: Validation, apparent: Assessment | None) -> pd.DataFrame:
         }
     )
     if apparent:
-        own = apparent.table.xs(OVERALL) if apparent.table.index.nlevels > 1 else apparent.table
         for name, measure in (("Dxy", "AUC"), ("B", "Brier")):
-            if np.isclose(
-                own.loc[measure, "estimate"], table.loc[name, "index.orig"]
-            ):  # not if ordinal
-                cells.loc[name, "Apparent"] = with_limits(own.loc[measure], 3)
+            own = apparent.overall.loc[measure]
+            if np.isclose(own["estimate"], table.loc[name, "index.orig"]):  # not if ordinal
+                cells.loc[name, "Apparent"] = with_limits(own, 3)
     return cells.rename(index=_HEADLINES)
 
 

@@ -9,7 +9,7 @@ from rmscal.formula.predictors import Predictor
 from rmscal.models.fit import Fit
 from rmscal.models.refitting import RegressionModel
 from rmscal.models.stepdown import StepDown
-from rmscal.workflows.resampled import Study
+from rmscal.workflows.study import Study
 
 
 def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[str]:

@@ -17,7 +17,7 @@ from rmscal.models.refitting import RegressionModel
 from rmscal.numerics.rrandom import RRandom
 from rmscal.readers.cells import MISSING
 from rmscal.reporting.request import Brief, Source
-from rmscal.workflows.resampled import Study
+from rmscal.workflows.study import Study
 
 _RESERVED = "if|else|repeat|while|function|for|next|break|in|TRUE|FALSE|NULL|Inf|NaN|NA|T|F"
 _ENCODINGS = {

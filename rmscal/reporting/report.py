@@ -21,7 +21,7 @@ from rmscal.reporting.internal import internal
 from rmscal.reporting.page import Report, Section, render
 from rmscal.reporting.request import Brief, Findings, Source
 from rmscal.workflows.observations import to_thresholds
-from rmscal.workflows.resampled import Options
+from rmscal.workflows.options import Options
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "statsmodels", "matplotlib")
 

@@ -29,6 +29,7 @@ Watcher = Callable[[Floats, Floats], None]
 _MEASURED_CELLS = 1 << 16
 _MOST_DRAWS_AT_ONCE = 1 << 23
 _WORTH_A_THREAD = 1 << 16  # cells
+_KEPT_BYTES = 30_000_000  # just under the most that glibc's threshold for mapping will follow
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,8 @@ def run(
     """Refit on every resample of the plan, and score each refit by every measure."""
     with np.errstate(all="ignore"):
         apparent = [measure(original, "apparent")[0] for measure in measures]
+    # Once glibc has freed a block this large, it keeps the batches' work arrays between uses.
+    np.empty(_KEPT_BYTES, np.uint8)
     workers = Workers.of(n_jobs, users_code=isinstance(model, Procedure))
     most = min(model.batch_size, max(_MOST_DRAWS_AT_ONCE // plan.units.n, 1))
     if plan.size * len(model.rows.y) >= _WORTH_A_THREAD:  # an equal number of batches each

@@ -48,9 +48,8 @@ class Workers:
         self, work: Callable[[_Task], _Done], tasks: Iterable[_Task], n_tasks: int
     ) -> Generator[_Done, None, None]:
         if self.through_joblib:
-            return _in_joblib(
-                work, tasks, max(self.count, 2)
-            )  # joblib would keep one worker's job here
+            # Told of one worker, joblib would keep the job here instead of on the cluster.
+            return _in_joblib(work, tasks, max(self.count, 2))
         return _in_threads(work, tasks, min(self.count, n_tasks))
 
 

@@ -57,6 +57,11 @@ class Assessment(Printable):
     origin: Seed
 
     @property
+    def overall(self) -> pd.DataFrame:
+        """The part of `table` that is about all the rows."""
+        return self._tables()[OVERALL]
+
+    @property
     def curve(self) -> pd.DataFrame:
         """`predicted`, `observed`, `lower` and `upper`."""
         return self.calibration.curve
@@ -69,7 +74,7 @@ class Assessment(Printable):
     @property
     def verdict(self) -> str:
         """What the intervals show about all the rows, in a sentence."""
-        return verdict(self._tables()[OVERALL]) or (
+        return verdict(self.overall) or (
             "The intervals do not show risks that are too high or too low, too extreme or too timid."
         )
 
@@ -78,7 +83,7 @@ class Assessment(Printable):
 
     def overall_printout(self) -> list[Part]:
         title = f"Performance, with {percent(self.calibration.conf_int)} intervals"
-        table = Table.of(self._tables()[OVERALL].rename_axis(None))
+        table = Table.of(self.overall.rename_axis(None))
         return [Heading(title), table, Note(self.verdict)]
 
     def groups_printout(self) -> list[Part]:
@@ -106,11 +111,8 @@ class Assessment(Printable):
         given `group`, that group alone.
         """
         tables = self._tables()
-        if (
-            group is not None
-            and (name := choice("group", str(group), list(tables)))
-            and len(tables) > 1
-        ):
+        name = None if group is None else choice("group", str(group), list(tables))
+        if name and len(tables) > 1:
             ax = self.calibration.only(name).plot(ax, label=label)
             calibration_plot.caption(ax, self._caption(name))
             return ax

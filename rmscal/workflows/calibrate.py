@@ -24,7 +24,9 @@ from rmscal.numerics.loess import Loess
 from rmscal.numerics.ranks import order_statistics
 from rmscal.numerics.rrandom import RRandom
 from rmscal.resampling.engine import original_sample
-from rmscal.workflows.resampled import AS_RMS, Options, Resampled, ResampledResult, Study
+from rmscal.workflows.options import Options
+from rmscal.workflows.resampled import AS_RMS, Resampled, ResampledResult
+from rmscal.workflows.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

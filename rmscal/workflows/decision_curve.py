@@ -16,7 +16,9 @@ from rmscal.measures.net_benefit import NetBenefit
 from rmscal.numerics.rrandom import RRandom
 from rmscal.numerics.threads import single_threaded_blas
 from rmscal.workflows.observations import Observations, observe, to_thresholds
-from rmscal.workflows.resampled import Options, Resampled, ResampledResult, Study
+from rmscal.workflows.options import Options
+from rmscal.workflows.resampled import Resampled, ResampledResult
+from rmscal.workflows.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -18,7 +18,9 @@ from rmscal.measures.sample import on_outcome_scale
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
 from rmscal.workflows.calibrate import calibration_gap
-from rmscal.workflows.resampled import Options, Resampled, ResampledResult, Study
+from rmscal.workflows.options import Options
+from rmscal.workflows.resampled import Resampled, ResampledResult
+from rmscal.workflows.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,4 +1,4 @@
-"""`recalibrate` and `load`: repair a model's probabilities, and take the repair along."""
+"""`recalibrate`: which repair of a model's probabilities the arguments ask for."""
 
 from __future__ import annotations
 
@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rmscal.display.files import StrPath
 from rmscal.errors import RmscalError, brief, choice, flag, number
-from rmscal.models import storage
 from rmscal.models.fit import Fit
 from rmscal.models.forecasts import is_forecast
 from rmscal.models.from_statsmodels import is_statsmodels
@@ -21,11 +19,12 @@ from rmscal.numerics.threads import single_threaded_blas
 from rmscal.resampling.held_out import HeldOut
 from rmscal.workflows import update_model
 from rmscal.workflows.observations import Observations, observe
+from rmscal.workflows.options import Options
 from rmscal.workflows.quantile_calibration import Verified
-from rmscal.workflows.recalibrate_quantiles import QuantileRecalibration, recalibrate_quantiles
+from rmscal.workflows.recalibrate_quantiles import recalibrate_quantiles
 from rmscal.workflows.recalibrate_risks import Recalibration, recalibrate_risks
-from rmscal.workflows.resampled import Options, Study
 from rmscal.workflows.seeds import Seed
+from rmscal.workflows.study import Study
 
 METHODS = ("logistic", "intercept", "isotonic", "prevalence", "shrink")
 _OPTIONS = {
@@ -113,16 +112,6 @@ def recalibrate(
             raise RmscalError('Raw scores have no scale to keep: use method="logistic".')
         seen = observe(p, y, event, weights=weights, cluster=cluster, scores=scores)
         return recalibrate_risks(seen, method or "logistic", scores, B, origin, stream)
-
-
-def load(path: StrPath) -> Any:
-    """A model or a recalibration that `.save` wrote."""
-    readers: Any = {
-        "model": Fit.from_plain,
-        "recalibration": Recalibration.from_plain,
-        "quantile recalibration": QuantileRecalibration.from_plain,
-    }
-    return storage.read(path, readers)
 
 
 def _kind(p: Any, y: Any, method: str | None) -> str:

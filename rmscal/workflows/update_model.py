@@ -20,8 +20,8 @@ from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
 from rmscal.workflows.observations import drop_incomplete, observe
 from rmscal.workflows.recalibrate_risks import Recalibration, recalibrate_risks
-from rmscal.workflows.resampled import Study
 from rmscal.workflows.seeds import Seed
+from rmscal.workflows.study import Study
 from rmscal.workflows.validate import validate
 
 

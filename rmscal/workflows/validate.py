@@ -14,7 +14,9 @@ from rmscal.display.printout import Note, Part, Table
 from rmscal.measures.validation_indexes import LINEAR, LOGISTIC, LinearIndexes, LogisticIndexes
 from rmscal.models.refitting import RegressionModel
 from rmscal.numerics.rrandom import RRandom
-from rmscal.workflows.resampled import AS_RMS, Options, Resampled, ResampledResult, Study
+from rmscal.workflows.options import Options
+from rmscal.workflows.resampled import AS_RMS, Resampled, ResampledResult
+from rmscal.workflows.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

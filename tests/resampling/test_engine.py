@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 import rmscal as rc
 from rmscal.models.refitting import RegressionModel
 from rmscal.resampling.held_out import HeldOut
-from rmscal.workflows.resampled import Options, Study
+from rmscal.workflows.options import Options
+from rmscal.workflows.study import Study
 from tests.support import mk, quiet, real, refused, said, same, warned
 
 DATA = mk()

@@ -1,0 +1,93 @@
+"""`fastbw`: fast backward elimination of whole terms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, ndtr
+
+from rmscal.display.numbers import count, fixed, p_value, significant
+from rmscal.display.printout import Heading, Note, Part, Printable, Table
+from rmscal.models.adapt import as_regression
+from rmscal.models.fit_statistics import linear_statistics
+from rmscal.models.stepdown import StepDown
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class BackwardElimination(Printable):
+    """What `fastbw` returns.
+
+    Attributes:
+        table: A row per term deleted: its own test, then that of all deleted so far.
+        names_kept: The terms of the final model.
+        coefficients: Its approximate estimates, with standard errors.
+    """
+
+    table: pd.DataFrame
+    names_kept: list[str]
+    coefficients: pd.DataFrame
+
+    def printout(self) -> list[Part]:
+        formats = dict.fromkeys(("Chi-Sq", "Residual", "AIC"), fixed(2)) | {"R2": fixed(3)}
+        formats |= dict.fromkeys(("d.f.", "Residual d.f."), count)
+        return [
+            Table.of(self.table, formats) if len(self.table) else Note("No Factors Deleted"),
+            Heading("Approximate Estimates after Deleting Factors"),
+            Table.of(self.coefficients, {"P": p_value}, lambda value: significant(value, 5)),
+            Heading("Factors in Final Model"),
+            Note(", ".join(self.names_kept) or "None"),
+        ]
+
+
+def fastbw(
+    fit: Any,
+    *,
+    rule: str = "aic",
+    type: str = "residual",
+    sls: float = 0.05,
+    aics: float = 0,
+    k_aic: float = 2,
+    force: Any = None,
+) -> BackwardElimination:
+    """Fast backward elimination of whole terms. The options are described under `validate`.
+
+    Args:
+        k_aic: What a degree of freedom costs; log(n) gives BIC.
+    """
+    regression = as_regression(fit, "fastbw")
+    step_down = StepDown.of(regression, rule, type, sls, aics, force, k_aic)
+    with np.errstate(all="ignore"):
+        reduced = step_down(regression.parameters[None], regression.covariance[None])
+    names, kept = np.array(list(regression.terms), object), reduced.kept[0]
+    deleted = np.argsort(reduced.dropped_at[0])[np.count_nonzero(kept) :]
+    chi_square = reduced.chi_square[0, deleted]
+    df = np.array([len(regression.terms[name]) for name in names[deleted]], int)
+    residual, residual_df = np.cumsum(chi_square), np.cumsum(df)
+    table = pd.DataFrame(
+        {
+            "Chi-Sq": chi_square,
+            "d.f.": df,
+            "P": chdtrc(df, chi_square),
+            "Residual": residual,
+            "Residual d.f.": residual_df,
+            "Residual P": chdtrc(residual_df, residual),
+            "AIC": residual - k_aic * residual_df,
+        },
+        pd.Index(names[deleted], name="Deleted"),
+    )
+    if regression.is_linear and regression.rows.sampling_weight is None:
+        stats = linear_statistics(regression)
+        lost = residual / (stats["n"] - stats["d.f."] - 1)
+        table["R2"] = 1 - (1 - stats["R2"]) * (1 + lost)
+    free, scaling = reduced.free[0], regression.scaling
+    estimate = scaling.own_parameters(reduced.parameters[0] * free)[free]
+    error = np.sqrt(
+        np.diag(scaling.own_covariance(reduced.covariance[0] * np.outer(free, free)))[free]
+    )
+    z = estimate / error
+    coefficients = {"Coef": estimate, "S.E.": error, "Wald Z": z, "P": 2 * ndtr(-np.abs(z))}
+    index = np.array(regression.names, object)[free]
+    return BackwardElimination(table, list(names[kept]), pd.DataFrame(coefficients, index))

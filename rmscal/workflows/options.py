@@ -1,0 +1,130 @@
+"""The resampling options, and the model and plan that they ask for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rmscal.display.numbers import plural
+from rmscal.errors import RmscalError, flag, whole_number
+from rmscal.formula.doubts import check_spelling
+from rmscal.formula.vectors import to_vector
+from rmscal.models.adapt import as_regression
+from rmscal.models.base import Model
+from rmscal.models.procedure import Procedure
+from rmscal.models.refitting import RegressionModel
+from rmscal.models.stepdown import StepDown
+from rmscal.numerics.arrays import Ints
+from rmscal.numerics.rrandom import RRandom
+from rmscal.resampling import plans
+
+MAX_RESAMPLES = 100_000
+_MOST_FOLDS_UNASKED = 20
+_STEP_DOWN = ("rule", "type", "sls", "aics", "force")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The resampling options as the user gave them; see `validate`."""
+
+    B: int | None = None
+    method: str | None = None
+    seed: int | RRandom | None = None
+    bw: bool = False
+    rule: str = "aic"
+    type: str = "residual"
+    sls: float = 0.05
+    aics: float = 0
+    force: Any = None
+    group: Any = None
+    cluster: Any = None
+    kint: int | None = None
+    repeats: int | None = None
+    conf_int: float | None = 0.95
+    as_rms: bool = False
+    n_jobs: int | None = None
+    progress: bool | None = None
+
+    @classmethod
+    def among(cls, arguments: dict[str, Any]) -> Options:
+        """Those of a verb's arguments that are resampling options."""
+        return cls(
+            **{name: arguments[name] for name in cls.__dataclass_fields__ if name in arguments}
+        )
+
+    def changed(self) -> list[str]:
+        """Those that differ from their defaults."""
+        pairs = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
+        return [
+            name
+            for name, value, usual in pairs
+            if (value is not None if usual is None else np.any(value != usual))
+        ]
+
+
+def chosen_model(fit: Any, options: Options, verb: str) -> Model:
+    given = {name: getattr(options, name) for name in _STEP_DOWN}
+    changed = [name for name in options.changed() if name in _STEP_DOWN]
+    if not flag("bw", options.bw) and changed:
+        raise RmscalError(f"{changed[0]}= is an option of step-down, which needs bw=True.")
+    if isinstance(fit, Procedure):
+        for name in {"bw", "kint"}.intersection(options.changed()):
+            raise RmscalError(
+                f"{name}= does not apply to a procedure, which makes its own choices."
+            )
+        return fit
+    regression = as_regression(fit, verb)
+    k = regression.n_intercepts
+    kint = (k + 1) // 2 if options.kint is None else whole_number("kint", options.kint, 1, k)
+    return RegressionModel(
+        regression, kint, StepDown.of(regression, **given) if options.bw else None
+    )
+
+
+def chosen_plan(model: Model, method: str, options: Options) -> plans.Plan:
+    group, cluster = (
+        level_numbers(model, name, getattr(options, name)) for name in ("group", "cluster")
+    )
+    units, folded = plans.Units.of(model.rows, group, cluster), method == "crossvalidation"
+    size = (
+        (10 if folded else 40)
+        if options.B is None
+        else whole_number("B", options.B, 1, MAX_RESAMPLES)
+    )
+    if folded:
+        usual = 5 if isinstance(model, Procedure) else 1
+        repeats = usual if options.repeats is None else options.repeats
+        repeats = whole_number("repeats", repeats, 1, MAX_RESAMPLES // size)
+        if isinstance(model, Procedure) and options.method is None and size > _MOST_FOLDS_UNASKED:
+            raise RmscalError(
+                f"A procedure is cross-validated, so B={size:,} would mean that many folds. Say "
+                'method="boot" or method="crossvalidation".'
+            )
+        return plans.CrossValidation(units, size, repeats, options.as_rms)
+    if options.repeats is not None:
+        raise RmscalError('repeats= is an option of method="crossvalidation".')
+    if units.strata.max() == 1:
+        raise RmscalError("Every level of group has one member, so no resample could differ.")
+    if method == "randomization" and cluster is not None:
+        raise RmscalError(
+            "Randomization permutes single outcomes, so it cannot keep clusters whole."
+        )
+    kinds = {"boot": plans.Bootstrap, ".632": plans.OutOfBag, "randomization": plans.Randomization}
+    return kinds[method](units, size)
+
+
+def level_numbers(model: Model, argument: str, values: Any) -> Ints | None:
+    """Each record's `group` or `cluster`, numbered from 0."""
+    if values is None:
+        return None
+    series = model.origin.per_record(argument, values)
+    vector = to_vector(series, argument, dates_as_levels=True)
+    check_spelling(vector, argument)
+    if vector.missing.any():
+        raise RmscalError(
+            f"{argument} is missing for {plural(int(vector.missing.sum()), 'row')} that the fit used."
+        )
+    return pd.factorize(vector.values, sort=True)[0].astype(np.int64)
