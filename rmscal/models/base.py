@@ -144,6 +144,7 @@ class Refits:
         thresholds: For an ordinal model, each intercept less the event's.
         recall: (models, 3), for a procedure: its squared error on the rows it saw and on the
             others, and how many of its risks are exactly 0 or 1.
+        warnings: What a procedure warned of, once for each refit that did.
     """
 
     predictions: Floats
@@ -153,6 +154,7 @@ class Refits:
     penalty: Floats | None = None
     thresholds: Floats | None = None
     recall: Floats | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class Model(Protocol):

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import threading
+import warnings
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -91,7 +94,7 @@ class Procedure(Printable):
         return Refits(_complete(self._predict_all(self._predictor))[None], np.zeros(1, bool))
 
     def refit(self, training: Training) -> Refits:
-        predictions, unseen, failures = [], [], {}
+        predictions, unseen, failures, warned = [], [], {}, list[str]()
         for place, (counts, seed) in enumerate(zip(training.counts, training.seeds, strict=True)):
             chosen = np.repeat(np.arange(len(counts)), counts.astype(int))
             y = training.y[place % len(training.y)][chosen]
@@ -99,18 +102,20 @@ class Procedure(Printable):
                 failures[place] = self.outcome.absence(int(1 - y[0]))
                 continue
             try:
-                predictor = self.learner.fit(take_rows(self.x, chosen), y, chosen, int(seed))
-                predictions.append(_complete(self._predict_all(predictor)))
+                with _recording_warnings() as caught:
+                    predictor = self.learner.fit(take_rows(self.x, chosen), y, chosen, int(seed))
+                    predictions.append(_complete(self._predict_all(predictor)))
             except Exception as error:  # whatever the user's code raises costs one resample
-                failures[place] = (
-                    f"{type(error).__name__}: {' '.join(str(error).split())[:200]}".rstrip(".")
-                )
+                failures[place] = _in_a_line(error)
                 continue
             unseen.append(self._seen_and_unseen(predictions[-1], counts == 0))
-        stacked = np.reshape(predictions, (-1, len(self.rows.y)))
-        return Refits(
-            stacked, np.zeros(len(stacked), bool), failures, recall=np.reshape(unseen, (-1, 3))
+            warned += dict.fromkeys(_in_a_line(each.message) for each in caught)
+        stacked, recall = (
+            np.reshape(predictions, (-1, len(self.rows.y))),
+            np.reshape(unseen, (-1, 3)),
         )
+        separated = np.zeros(len(stacked), bool)
+        return Refits(stacked, separated, failures, recall=recall, warnings=tuple(warned))
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -192,3 +197,13 @@ def _complete(predictions: Floats) -> Floats:
             "the procedure, or leave those rows out."
         )
     return predictions
+
+
+def _recording_warnings() -> AbstractContextManager[Any]:
+    """Recording is process-wide, so other threads leave their warnings to be shown as they come."""
+    is_main = threading.current_thread() is threading.main_thread()
+    return warnings.catch_warnings(record=True) if is_main else nullcontext([])
+
+
+def _in_a_line(problem: object) -> str:
+    return f"{type(problem).__name__}: {' '.join(str(problem).split())[:200]}".rstrip(".")

@@ -183,7 +183,10 @@ def _gather(batches: list[_Batch], apparent: list[Floats]) -> Run:
     usable = np.array([i not in b.refits.failures for b in batches for i in range(b.size)])
     reasons = Counter(reason for batch in batches for reason in batch.refits.failures.values())
     separated = sum(int(batch.refits.separated.sum()) for batch in batches)
-    failures = Failures(len(usable), dict(reasons.most_common()), separated)
+    warned = Counter(message for batch in batches for message in batch.refits.warnings)
+    failures = Failures(
+        len(usable), dict(reasons.most_common()), separated, dict(warned.most_common())
+    )
     if not usable.any():
         raise RmscalError(f"No resample is left. {failures}")
     scored = [batch for batch in batches if batch.scores]

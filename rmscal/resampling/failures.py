@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 _MOST_REASONS = 5
 
@@ -16,11 +16,13 @@ class Failures:
         resamples: How many were drawn.
         reasons: How many were dropped for each reason.
         separated: How many were kept, as R keeps them, though their fit had no maximum.
+        warnings: How many were kept though a procedure gave each warning.
     """
 
     resamples: int
     reasons: Mapping[str, int]
     separated: int = 0
+    warnings: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def count(self) -> int:
@@ -34,17 +36,26 @@ class Failures:
         return " ".join(self.notes()) or f"All {self.resamples:,} resamples were used."
 
     def notes(self) -> list[str]:
-        notes = []
-        if self.reasons:
-            reasons = [f"in {count:,}, {reason}" for reason, count in self.reasons.items()]
-            more = "; and others, listed in .failures" * (len(reasons) > _MOST_REASONS)
-            notes.append(
-                f"{self.count:,} of {self.resamples:,} resamples were dropped: "
-                f"{'; '.join(reasons[:_MOST_REASONS])}{more}."
-            )
+        notes = self.alerts()
         if self.separated:
             notes.append(
                 f"{self.separated:,} of {self.resamples:,} resamples were separated (some "
                 "coefficient had no finite estimate); they are kept, as in R."
             )
         return notes
+
+    def alerts(self) -> list[str]:
+        """The notes that are also raised as warnings."""
+        dropped = f"{self.count:,} of {self.resamples:,} resamples were dropped"
+        warned = f"The procedure gave warnings among the {self.resamples:,} resamples"
+        return [
+            f"{opening}: {_tallied(counts)}."
+            for opening, counts in ((dropped, self.reasons), (warned, self.warnings))
+            if counts
+        ]
+
+
+def _tallied(counts: Mapping[str, int]) -> str:
+    parts = [f"in {count:,}, {what}" for what, count in counts.items()]
+    more = "; and others, listed in .failures" * (len(parts) > _MOST_REASONS)
+    return "; ".join(parts[:_MOST_REASONS]) + more

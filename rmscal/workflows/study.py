@@ -111,8 +111,8 @@ class Study:
             options.progress,
             watcher,
         )
-        if run.failures:
-            warn(run.failures.notes()[0])
+        for alert in run.failures.alerts():
+            warn(alert)
         selection, kept = None, self._original[1].kept
         if isinstance(self.model, RegressionModel) and run.kept is not None and kept is not None:
             selection = Selection(tuple(self.model.regression.terms), kept[0], run.kept)

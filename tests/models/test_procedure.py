@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -184,3 +186,17 @@ def test_code_that_changes_its_input_does_no_harm():
 def test_a_frozen_part_draws_a_warning():
     with warned("frozen"):
         rc.procedure(CalibratedClassifierCV(FrozenEstimator(logistic().fit(X, Y))), X, Y)
+
+
+def test_warnings_in_resamples_are_counted_and_raised_once():
+    def grumbling(X, y):
+        if len(y) < 200:
+            warnings.warn("slow to converge", stacklevel=1)
+        return rc.lrm("y ~ x", X.assign(y=y))
+
+    with warned("in 50, UserWarning: slow to converge") as raised:
+        result = rc.validate(rc.procedure(grumbling, mk(), "y"), seed=1)
+    assert len(raised) == 1
+    assert result.failures.warnings == {"UserWarning: slow to converge": 50}
+    assert not result.failures
+    assert "slow to converge" in said(result)
