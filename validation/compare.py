@@ -78,7 +78,7 @@ def compare_stream(name: str, theirs: dict[str, list[float]]) -> list[Difference
     kind, seed = name.split()
     return [
         Difference(
-            draw, np.abs(ours - theirs[draw]).max(), "normal draws" if draw == "rnorm" else "exact"
+            draw, np.abs(ours - theirs[draw]).max(), "normal draws" if "rnorm" in draw else "exact"
         )
         for draw, ours in run_stream(int(seed), kind).items()
     ]

@@ -153,4 +153,7 @@ def run_stream(seed: int, kind: str) -> dict[str, np.ndarray]:
         "unequal_without": r.sample(11, 9, prob=tied) + 1,
         "alias": r.sample(330, 60, replace=True, prob=np.tile(tied, 30)) + 1,
         "after": r.runif(2),
+        "runif_between": r.runif(4, 2, [4, 2, 6, 10]),
+        "rnorm_scaled": r.rnorm(4, [1, 2, 3, 4], [1, 0, 0.5, 2]),
+        "values": r.sample([10, 30, 20], 8, replace=True),
     }

@@ -42,13 +42,14 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
     ax.set_ylabel(plain(y))
 
 
-def series_drawn(ax: Axes) -> int:
-    return sum(line.get_gid() == _SERIES for line in ax.lines)
+def series(ax: Axes) -> list[Any]:
+    """The curves of results on this Axes, without its reference lines."""
+    return [line for line in ax.lines if line.get_gid() == _SERIES]
 
 
 def next_style(ax: Axes) -> dict[str, Any]:
     """The style of the next series on this Axes."""
-    drawn = series_drawn(ax)
+    drawn = len(series(ax))
     colour, dashes = _COLOURS[drawn % len(_COLOURS)], _DASHES[drawn % len(_DASHES)]
     return {"color": colour, "linestyle": dashes, "linewidth": 1.8, "gid": _SERIES}
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rmscal.display.axes import GREY, band, label_axes, next_style, plain, prepare, series_drawn
+from rmscal.display.axes import GREY, band, label_axes, next_style, plain, prepare, series
 from rmscal.numerics.arrays import Floats
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _STRIP = "rmscal-distribution"
 _BARS = 60
 _LOW_RISK = 0.35
+_LINE_POINTS = 12.5
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def square(ax: Axes, low: float, high: float, x_label: str, y_label: str) -> Non
     """Equal axes with the line of perfect calibration. An overlay widens them if it must."""
     margin = 0.03 * (high - low) or 0.05
     low, high = low - margin, high + margin
-    if series_drawn(ax):
+    if series(ax):
         low, high = min(low, ax.get_xlim()[0]), max(high, ax.get_xlim()[1])
     else:
         ax.axline((low, low), slope=1, color=GREY, linewidth=0.8, label="Ideal", zorder=1)
@@ -62,17 +63,17 @@ def strip_above(ax: Axes, names: dict[str, float]) -> Any:
 
 
 def distribution_strip(ax: Axes, distribution: Distribution, colour: str) -> None:
-    """A histogram on top of the square: events upwards, non-events downwards."""
+    """A histogram on top of the square: events upwards, non-events downwards, equal in area."""
     by_outcome = len(distribution.weights) == 2
     strip = strip_above(
         ax, {"Events": 0.78, "Non-events": 0.2} if by_outcome else {"Subjects": 0.3}
     )
     edges, overlaid = np.linspace(*ax.get_xlim(), _BARS + 1), bool(strip.patches)
-    total = distribution.weights.sum() * (edges[1] - edges[0])
     heights = [np.histogram(distribution.places, edges, weights=w)[0] for w in distribution.weights]
     for height, sign, alpha in zip(heights[::-1], (1, -1), (0.85, 0.4), strict=False):
         look = {"fill": False, "linewidth": 0.9} if overlaid else {"fill": True, "alpha": alpha}
-        strip.stairs(sign * height / total, edges, color=colour, **look)
+        density = height / (height.sum() * (edges[1] - edges[0]) or 1)
+        strip.stairs(sign * density, edges, color=colour, **look)
 
 
 def outcome_marks(ax: Axes, distribution: Distribution) -> None:
@@ -83,11 +84,20 @@ def outcome_marks(ax: Axes, distribution: Distribution) -> None:
 
 
 def caption(ax: Axes, text: str) -> None:
-    """Small print in the lower right corner, which a calibration curve leaves empty."""
+    """Small print in the lower right corner, or under the legend if less of the curve is there."""
+    line = _LINE_POINTS * ax.figure.dpi / 72 / ax.bbox.height  # as a share of the square
+    width, height = 0.4 * line * max(map(len, text.split("\n"))), line * (text.count("\n") + 1)
+    below_legend = 0.95 - line * (len(ax.get_legend_handles_labels()[1]) + 1.3)
+    points = np.vstack([curve.get_xydata() for curve in series(ax)])
+    x, y = ((points - ax.get_xlim()[0]) / np.ptp(ax.get_xlim())).T
+    on_the_right = np.sum((x > 0.98 - width) & (y < 0.06 + height))
+    on_the_left = np.sum((x < 0.02 + width) & (y > below_legend - height))
+    place: Any = {"x": 0.98, "y": 0.06, "ha": "right", "va": "bottom"}
+    if on_the_left < on_the_right:
+        place = {"x": 0.025, "y": below_legend, "ha": "left", "va": "top"}
     ax.text(
-        0.98, 0.06, plain(text), transform=ax.transAxes, ha="right", va="bottom",
-        fontsize="small", color="0.25", linespacing=1.4,
-        bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 2},
+        s=plain(text), transform=ax.transAxes, fontsize="small", color="0.25", linespacing=1.4,
+        bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 2}, **place,
     )  # fmt: skip
 
 
@@ -109,7 +119,7 @@ def risk_curve(
     x, observed, lower, upper = curve.T
     top = np.nanmax([distribution.places[-1], *observed])
     high = 1.0 if top > _LOW_RISK else min(np.nanmax([top, *upper]), 1.5 * top)
-    first = not series_drawn(ax)
+    first = not series(ax)
     square(ax, 0.0, high, *event_labels(event))
     style = next_style(ax)
     has_band = not np.isnan(lower).all()
@@ -122,7 +132,7 @@ def risk_curve(
             linewidth=1,
             label=band_label if has_band and band_label else "",
         )
-        style |= {"marker": "os^Dv"[series_drawn(ax) % 5], "markersize": 5, "linewidth": 0.8}
+        style |= {"marker": "os^Dv"[len(series(ax)) % 5], "markersize": 5, "linewidth": 0.8}
     ax.plot(x, observed, label=plain(label, 30), **style)
     if has_band and "marker" not in style:
         band(ax, x, lower, upper, style["color"], band_label if first else None)

@@ -19,7 +19,7 @@ def net_benefit(
 ) -> Axes:
     """The axes end soon after the model stops doing any good."""
     ax, x = axes.prepare(ax, (5.8, 4.4)), table.index.to_numpy()
-    first, benefit = not axes.series_drawn(ax), table["net_benefit"].to_numpy()
+    first, benefit = not axes.series(ax), table["net_benefit"].to_numpy()
     top = max(np.nanmax(table[["net_benefit", "upper", "treat_all"]]), 1e-3)
     right = min(1.25 * x[benefit > 0.01 * top].max(initial=x[len(x) // 4]), x[-1])
     if first:

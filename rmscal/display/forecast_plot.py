@@ -18,7 +18,7 @@ def reliability(
     ax: Axes | None, curve: pd.DataFrame, pit: pd.DataFrame, label: str | None, conf_int: float
 ) -> Axes:
     ax = axes.prepare(ax)
-    first = not axes.series_drawn(ax)
+    first = not axes.series(ax)
     names = "Predicted cumulative probability", "Observed share at or below that quantile"
     calibration_plot.square(ax, 0, 1, *names)
     style, (x, observed, lower, upper) = axes.next_style(ax), curve.to_numpy().T

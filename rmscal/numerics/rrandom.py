@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -57,19 +58,18 @@ class RRandom:
         twin._unread, twin.words_drawn = self._unread, self.words_drawn
         return twin
 
-    def runif(self, n: int) -> Floats:
-        """R's `runif(n)`."""
+    def runif(self, n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> Floats:
+        """R's `runif(n, min, max)`."""
         count = whole_number("n", n, 0, MAX_DRAWS)
-        words = self._peek(count)[:count]
-        self._advance(count)
-        return np.maximum(words * 2.0**-32, 0.5 / (2**32 - 1))  # R never returns 0
+        low = _per_draw("min", min, count)
+        return low + _spread("max less min", _per_draw("max", max, count) - low, self._uniforms)
 
-    def rnorm(self, n: int) -> Floats:
-        """R's `rnorm(n)`."""
-        from scipy.special import ndtri
-
-        uniform = self.runif(2 * whole_number("n", n, 0, MAX_DRAWS // 2))
-        return np.asarray(ndtri((np.floor(uniform[::2] * 2**27) + uniform[1::2]) / 2**27))
+    def rnorm(self, n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> Floats:
+        """R's `rnorm(n, mean, sd)`."""
+        count = whole_number("n", n, 0, MAX_DRAWS // 2)
+        return _per_draw("mean", mean, count) + _spread(
+            "sd", _per_draw("sd", sd, count), self._normals
+        )
 
     def rbinom(self, n: int, size: int, p: ArrayLike) -> Ints:
         """R's `rbinom(n, 1, p)`; `p` is one probability or `n` of them."""
@@ -88,9 +88,14 @@ class RRandom:
         return (rarer ^ (risk > 0.5)).astype(np.int64)
 
     def sample(
-        self, n: int, size: int | None = None, *, replace: bool = False, prob: Any = None
-    ) -> Ints:
-        """R's `sample(n, size, replace, prob)`, less one: positions that count from zero."""
+        self, n: Any, size: int | None = None, *, replace: bool = False, prob: Any = None
+    ) -> NDArray[Any]:
+        """R's `sample(n, size, replace, prob)`, less one: positions that count from zero.
+
+        Given a list of values in place of `n`, it draws from those.
+        """
+        if np.ndim(n) == 1:
+            return np.asarray(n)[self.sample(len(n), size, replace=replace, prob=prob)]
         n = whole_number("n", n, 1, MAX_INTEGER)
         size = whole_number("size", n if size is None else size, 0, MAX_DRAWS)
         if not flag("replace", replace) and size > n:
@@ -111,7 +116,7 @@ class RRandom:
         """For each bound in turn, its count of indices below it."""
         total = int(counts.sum())
         if self.sample_kind == "rounding":
-            return (self.runif(total) * np.repeat(bounds, counts)).astype(np.int64)
+            return (self._uniforms(total) * np.repeat(bounds, counts)).astype(np.int64)
         drawn, ends = np.empty(total, np.int64), np.cumsum(counts)
         filled = 0
         while filled < total:
@@ -136,6 +141,17 @@ class RRandom:
         _take_from_urn(places, np.empty(n, np.int64))
         return places
 
+    def _uniforms(self, count: int) -> Floats:
+        words = self._peek(count)[:count]
+        self._advance(count)
+        return np.maximum(words * 2.0**-32, 0.5 / (2**32 - 1))  # R never returns 0
+
+    def _normals(self, count: int) -> Floats:
+        from scipy.special import ndtri
+
+        uniform = self._uniforms(2 * count)
+        return np.asarray(ndtri((np.floor(uniform[::2] * 2**27) + uniform[1::2]) / 2**27))
+
     def _sample_by_rejecting_repeats(self, n: int, size: int) -> Ints:
         drawn = np.empty(0, np.int64)
         while len(drawn) < size:
@@ -153,6 +169,24 @@ class RRandom:
     def _advance(self, count: int) -> None:
         self._unread = self._unread[count:].copy()
         self.words_drawn += count
+
+
+def _per_draw(argument: str, values: Any, count: int) -> Floats:
+    array = np.asarray(values).ravel()
+    if (
+        array.dtype.kind not in "biuf"
+        or array.size not in (1, count)
+        or not np.isfinite(array).all()
+    ):
+        raise RmscalError(f"{argument} must be 1 or {count:,} finite numbers, not {brief(values)}.")
+    return np.broadcast_to(array.astype(np.float64), count)
+
+
+def _spread(argument: str, scale: Floats, draw: Callable[[int], Floats]) -> Floats:
+    """Draws times their scales. As in R, a scale of 0 takes no draw."""
+    spread = _non_negative(argument, scale)
+    spread[scale > 0] *= draw(int(np.count_nonzero(scale)))
+    return spread
 
 
 def _non_negative(argument: str, values: Any) -> Floats:

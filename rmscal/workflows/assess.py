@@ -117,7 +117,7 @@ class Assessment(Printable):
             calibration_plot.caption(ax, self._caption(name))
             return ax
         if len(tables) == 1:
-            alone = label is None and (ax is None or not axes.series_drawn(ax))
+            alone = label is None and (ax is None or not axes.series(ax))
             ax = self.calibration.plot(ax, label=label)
             if alone:
                 calibration_plot.caption(ax, self._caption(OVERALL))

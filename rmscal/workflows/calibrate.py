@@ -90,19 +90,20 @@ class Calibration(ResampledResult):
         labels = f"Predicted {self.event}", f"Observed {self.event}"
         if len(self.distribution.weights) == 2:
             low, high, labels = max(low, 0), min(high, 1), calibration_plot.event_labels(self.event)
-        alone = label is None and not axes.series_drawn(ax)
+        alone = label is None and not axes.series(ax)
         calibration_plot.square(ax, low, high, *labels)
         style = axes.next_style(ax)
         if alone:
             ax.plot(grid, apparent, color="0.1", linestyle=(0, (1.2, 1.6)), label="Apparent")
-            summary = f"n = {self.n:,}; mean absolute error = {rounded(self.mae, 3)}"
-            calibration_plot.caption(ax, f"{summary}\n{account.description}")
         ax.plot(grid, corrected, label=axes.plain(label or "Bias-corrected"), **style)
         if account.conf_int:
             name = f"{percent(account.conf_int)} confidence limits" if alone else None
             axes.band(ax, grid, lower, upper, style["color"], name)
         calibration_plot.distribution_strip(ax, self.distribution, style["color"])
         axes.legend(ax, "upper left")
+        if alone:
+            summary = f"n = {self.n:,}; mean absolute error = {rounded(self.mae, 3)}"
+            calibration_plot.caption(ax, f"{summary}\n{account.description}")
         return ax
 
 

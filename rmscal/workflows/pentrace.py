@@ -44,7 +44,9 @@ class PenaltyTrace(Printable):
     def printout(self) -> list[Part]:
         table = self.table.set_index(list(self.table.columns[:-4])).rename(index=significant)
         best = f"Best penalty by {self.which}: {self.penalty}, with {self.df:.3f} effective d.f."
-        return [Note(best), Table.of(table, default=significant)]
+        at_the_edge = self.df == self.table["df"].min()
+        best += " It is the largest tried, so try larger ones." * bool(at_the_edge)
+        return [Note(best), Table.of(table)]
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The criteria against the penalty, or against the effective d.f. if it has several parts."""

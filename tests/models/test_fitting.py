@@ -207,3 +207,9 @@ def test_frequency_weights_hold_with_groups_incomplete_rows_and_instability():
 def test_a_weighted_linear_model_has_wald_tests_and_no_sums_of_squares():
     fit = rc.ols("x ~ z", DATA, weights="w")
     same(fit.anova().table.loc["z", "Chi-Square"], (fit.params / fit.bse)["z"] ** 2)
+
+
+def test_pentrace_says_when_the_best_penalty_is_the_largest_tried():
+    fit = rc.lrm("y ~ rcs(x, 5) + rcs(z, 5)", mk())
+    assert "largest tried" in said(rc.pentrace(fit, [0.01, 0.02]))
+    assert "largest tried" not in said(rc.pentrace(fit, [1, 1000]))

@@ -10,7 +10,9 @@ draws <- function(seed, kind) {
     largest = sample(.Machine$integer.max, 10, TRUE), permutation = sample(40),
     across_two_words = tail(sample(33000, 400), 10), hashed = tail(sample(2e7, 20000), 10),
     unequal = sample(11, 40, TRUE, tied), unequal_without = sample(11, 9, FALSE, tied),
-    alias = suppressWarnings(sample(330, 60, TRUE, rep(tied, 30))), after = runif(2)
+    alias = suppressWarnings(sample(330, 60, TRUE, rep(tied, 30))), after = runif(2),
+    runif_between = runif(4, 2, c(4, 2, 6, 10)), rnorm_scaled = rnorm(4, 1:4, c(1, 0, 0.5, 2)),
+    values = sample(c(10, 30, 20), 8, TRUE)
   )
 }
 grid <- expand.grid(seed = c(124, 0, -7, 2147483647), kind = c("Rejection", "Rounding"), stringsAsFactors = FALSE)
