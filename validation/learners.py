@@ -11,7 +11,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score
@@ -31,7 +31,7 @@ def draw(rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray]:
     """Ten predictors: four with linear effects, one curve, one interaction, and noise."""
     x = rng.normal(size=(n, 10))
     logits = x[:, :4] @ [0.8, -0.6, 0.4, 0.3] + 0.4 * x[:, 4] ** 2 + 0.5 * x[:, 0] * x[:, 1] - 1.3
-    return x, (rng.random(n) < expit(logits)).astype(int)
+    return x, (rng.random(n) < special.expit(logits)).astype(int)
 
 
 def errors(learner: str, run: int) -> list[dict]:

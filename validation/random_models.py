@@ -65,14 +65,14 @@ def random_case(rng: np.random.Generator, kind: str, name: str) -> Case:
     formula = f"y ~ {terms[0]} {rng.choice(['+', '+', '*'])} {' + '.join(terms[1:])}"
     method = rng.choice(["boot"] * 4 + ["crossvalidation", ".632", "randomization"])
     options = {
-        "method": method,
+        "method": str(method),
         "B": int(rng.choice([5, 10]) if method == "crossvalidation" else 25),
     }
     if method == "boot" and rng.random() < 0.4:
         options |= [{"group": "sex"}, {"group": "site"}, {"cluster": "family"}][rng.integers(3)]
     if rng.random() < 0.3:
         rule = [{"rule": "aic"}, {"rule": "p", "sls": 0.3}][rng.integers(2)]
-        options |= {"bw": True, "type": rng.choice(["residual", "individual"]), **rule}
+        options |= {"bw": True, "type": str(rng.choice(["residual", "individual"])), **rule}
     steps = [{"call": call} for call in ("fit", "anova", "effects")]
     steps += [{"call": call, **options} for call in ("validate", "calibrate")]
     return {

@@ -178,6 +178,9 @@ def calibration_gap(
 def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> Calibration:
     grid, corrected = measure.grid, resampled.corrected
     curve = grid + corrected.corrected
+    selection, subjects = resampled.account.selection, study.original
+    if selection and not selection.resamples.any():
+        raise RmscalError("Step-down keeps no term in any resample, so none has a curve.")
     if np.isnan(curve).all():
         raise RmscalError(
             f"No resample has a curve between {grid.min():.4g} and {grid.max():.4g}; the predictions "
@@ -185,7 +188,6 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
         )
     curves = {"calibrated.orig": grid + corrected.apparent, "calibrated.corrected": curve}
     table = pd.DataFrame({"predy": grid, **curves, **corrected.columns()})
-    selection, subjects = resampled.account.selection, study.original
     if selection and not selection.original.all():
         if study.options.as_rms:
             subjects = _before_step_down(study)

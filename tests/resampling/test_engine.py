@@ -3,7 +3,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import rmscal as rc
@@ -27,11 +27,17 @@ METHODS = ["boot", ".632", "crossvalidation", "randomization"]
     st.booleans(),
 )
 def test_batches_and_workers_change_nothing(method, verb, batch, workers, bw):
+    assume((method, verb, bw) != ("randomization", rc.calibrate, True))  # see the next test
     options = {"method": method, "B": 11, "seed": 5, "bw": bw}
     with quiet(), pytest.MonkeyPatch.context() as patch:
         expected = verb(FIT, n_jobs=1, **options).table
         patch.setattr(RegressionModel, "batch_size", batch)
         same(verb(FIT, n_jobs=workers, **options).table, expected)
+
+
+def test_no_curve_is_left_where_every_step_down_is_empty():
+    with refused("keeps no term in any resample"):
+        rc.calibrate(FIT, method="randomization", B=11, seed=5, bw=True)
 
 
 def test_a_drawn_seed_and_a_used_stream_can_be_repeated():
