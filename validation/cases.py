@@ -68,6 +68,24 @@ RESAMPLED: list[tuple[str, str, Case, Case]] = [
     ("birthwt", "90% limits", {"conf_int": 0.9}, {}),
     ("birthwt", "few resamples", {"B": 7}, {}),
     ("birthwt", "old sampler", {}, {"rounding": True}),
+    ("birthwt", "subset", {"subset": "age > 22"}, {}),
+    ("birthwt", "penalised subset", {"subset": "smoke == 0"}, {"penalty": 5}),
+    ("birthwt weight", "subset", {"subset": "lwt < 140"}, {}),
+    ("Pima.tr2", "step-down subset", {"subset": "age > 25", **BW}, {}),
+    ("gbsg", "subset .632", {"subset": "meno == 1", **OUT_OF_BAG}, {}),
+    ("pbc stage", "subset folds", {"subset": "age > 45", **CV, "B": 3}, {}),
+]  # fmt: skip
+
+# model, label, step, its options
+ON_A_FIT: list[tuple[str, str, str, Case]] = [
+    ("birthwt splines", "likelihood ratios", "anova", {"test": "LR"}),
+    ("pbc stage", "likelihood ratios", "anova", {"test": "LR"}),
+    ("birthwt splines", "chosen tests", "anova", {"variables": ["age", "lwt"]}),
+    ("birthwt splines", "tests in another order", "anova", {"variables": ["ht", "smoke", "lwt"]}),
+    ("Boston", "chosen tests", "anova", {"variables": ["lstat", "age"]}),
+    ("pbc stage", "each level", "levels", {}),
+    ("birthwt splines", "against the typical", "partial", {"variable": "lwt", "values": [100, 150, 200], "at": {"smoke": 1}, "ref_zero": True}),
+    ("Boston", "individual limits", "partial", {"variable": "rm", "values": [5, 6, 7], "conf_type": "individual"}),
 ]  # fmt: skip
 
 EXTERNAL = {
@@ -110,6 +128,8 @@ def all_cases() -> dict[str, Case]:
         steps = [*_steps("validate", "calibrate", **options), *_steps("next_draw")]
         steps = _steps("fit") + steps if "penalty" in fields else steps
         cases[f"{model}: {label}"] = _case(model, steps, seed=seed, **fields)
+    for model, label, call, options in ON_A_FIT:
+        cases[f"{model}: {label}"] = _case(model, _steps(call, **options))
     for label, options in (
         ("given grid", {"predy": [0.5, 0.1, 0.3, 0.99]}),
         ("loess", {"smoother": "loess"}),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -69,8 +70,18 @@ class Session:
     def step_fit(self) -> Tables:
         return {"coefficients": self.fit.params, "errors": self.fit.bse, "stats": self.fit.stats}
 
-    def step_anova(self) -> Tables:
-        return {"table": self.fit.anova().table.rename(index={"REGRESSION": "TOTAL"})}
+    def step_anova(self, variables: Sequence[str] = (), test: str | None = None) -> Tables:
+        table = self.fit.anova(*variables, test=test).table
+        return {"table": table.rename(index={"REGRESSION": "TOTAL"})}
+
+    def step_levels(self) -> Tables:
+        return {
+            name: self.fit.predict(type=type)[:10]
+            for name, type in (("own", "fitted.ind"), ("mean", "mean"))
+        }
+
+    def step_partial(self, **options: Any) -> Tables:
+        return {"table": self.fit.partial_effect(type="lp", **options).table}
 
     def step_effects(self) -> Tables:
         return {"table": self.fit.effects().table}

@@ -80,7 +80,8 @@ def report(**given: Any) -> None:
 
 
 @main.command()
-@options.together(options.INPUT, options.OUTPUT, _RESAMPLES, options.RESAMPLING, options.PREDY)
+@options.together(options.INPUT, options.OUTPUT, _RESAMPLES, options.RESAMPLING)
+@options.together(options.SUBSET, options.PREDY)
 @options.smoother("lowess or loess; for predictions also spline, bins or isotonic.")
 def calibrate(**given: Any) -> None:
     """The calibration curve, corrected for overfitting.
@@ -94,7 +95,7 @@ def calibrate(**given: Any) -> None:
 
 
 @main.command()
-@options.together(options.INPUT, options.OUTPUT, _RESAMPLES, options.RESAMPLING)
+@options.together(options.INPUT, options.OUTPUT, _RESAMPLES, options.RESAMPLING, options.SUBSET)
 def validate(**given: Any) -> None:
     """Indexes of accuracy, corrected for overfitting.
 

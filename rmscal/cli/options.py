@@ -100,6 +100,9 @@ SUBGROUPS = together(
     _option("by", "The same figures per site, subgroup or period.", metavar="COLUMN"),
     _many("thresholds", "Decision thresholds, such as 0.1,0.2."),
 )
+SUBSET = _option(
+    "subset", 'Fit all rows, but score only those where this holds, such as "age > 65".'
+)
 PREDY = _many("predy", "The predictions at which to read the curves.")
 PAGE = together(
     click.option(

@@ -84,7 +84,8 @@ def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any
     elif p is None:
         model = _load(model_file)
     read += [*model.estimates.design.variables, *model.response.names()] if model else []
-    warn_of_doubts(dataset, read, texts=False)
+    frame = Frame(data)
+    warn_of_doubts(dataset, [frame.spelling(name) for name in read if name], texts=False)
     if command == "report":
         from rmscal.reporting.request import Source
 
@@ -100,7 +101,6 @@ def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any
         if "freq_weights" in fitting:
             raise RmscalError("--freq-weights does not apply to assess. Use report.")
         given |= {"weights": fitting["weights"]} if "weights" in fitting else {}
-    frame = Frame(data)
     given |= {name: frame.series(given[name]) for name in _COLUMNS if name in given}
     if model:
         risks, outcomes = risks_and_outcomes(model, data, y, given.get("event"))

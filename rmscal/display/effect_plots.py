@@ -1,4 +1,4 @@
-"""Forest plots and partial-effect plots."""
+"""Plots of a model's terms: their effects, and their importance."""
 
 from __future__ import annotations
 
@@ -41,6 +41,18 @@ def forest(ax: Axes | None, table: pd.DataFrame, response: str, ratios: bool) ->
     return ax
 
 
+def importance(ax: Axes | None, excess: pd.Series) -> Axes:
+    """A dot per term."""
+    ax = prepare(ax, (5.6, 1.2 + 0.3 * len(excess)))
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.plot(excess.to_numpy(), range(len(excess)), "o", color=next_style(ax)["color"])
+    ax.set_yticks(range(len(excess)), [plain(name, 40) for name in excess.index])
+    ax.set_ylim(-0.6, len(excess) - 0.4)
+    ax.grid(axis="y", linestyle=":")
+    label_axes(ax, "Chi-square less its d.f.", "")
+    return ax
+
+
 def partial_effect(ax: Axes | None, table: pd.DataFrame, quantity: str, held: str) -> Axes:
     """Curves with bands along a number; points with intervals along a few values."""
     ax = prepare(ax, (5.6, 4.2))
@@ -48,7 +60,9 @@ def partial_effect(ax: Axes | None, table: pd.DataFrame, quantity: str, held: st
     curves: list[Any] = list(table.groupby(level=1, sort=False)) if by else [(None, table)]
     for place, (key, curve) in enumerate(curves):
         x, style = curve.index.get_level_values(0), next_style(ax)
-        predicted, lower, upper = curve.to_numpy().T
+        predicted, lower, upper = (
+            curve.reindex(columns=["predicted", "lower", "upper"]).to_numpy().T
+        )
         name = (
             plain(f"{by[0]} = {key if isinstance(key, str) else significant(key, 4)}")
             if by

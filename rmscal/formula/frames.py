@@ -39,12 +39,18 @@ class Frame:
     def __len__(self) -> int:
         return len(self.index)
 
+    def spelling(self, name: str) -> str:
+        """The column's own name. Letter case may differ, as in exports, if that leaves one choice."""
+        alike = [own for own in self.names if own.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else name
+
     def series(self, name: str) -> pd.Series:
-        if name not in self.names:
+        own = name if name in self.names else self.spelling(name)
+        if own not in self.names:
             raise RmscalError(f"The data have no column {name!r}. {suggestion(name, self.names)}")
-        if self.names.count(name) > 1:
+        if self.names.count(own) > 1:
             raise RmscalError(f"The data have more than one column named {name!r}. Rename one.")
-        return to_series(self._data[self._keys[self.names.index(name)]], name).rename(name)
+        return to_series(self._data[self._keys[self.names.index(own)]], name).rename(name)
 
     def vector(self, name: str) -> Vector:
         return to_vector(self.series(name), f"Column {name!r}")

@@ -18,7 +18,7 @@ from rmscal.formula.evaluate import freeze, resolve_names
 from rmscal.formula.frames import Frame, check_row_count, to_weights
 from rmscal.formula.predictors import Predictor, coded_expression, declared, learn
 from rmscal.formula.syntax import Node, parse
-from rmscal.formula.terms import MAX_COLUMNS, expand
+from rmscal.formula.terms import MAX_COLUMNS, Formula, expand
 from rmscal.formula.vectors import Vector
 from rmscal.numerics.arrays import Bools, Floats
 
@@ -51,7 +51,7 @@ class ModelFrame:
 
 def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None) -> ModelFrame:
     """Parse, learn knots and levels, and make the matrix of the complete rows."""
-    formula = expand(text, frame.names)
+    formula = expand_over(text, frame)
     if not len(frame):
         raise RmscalError("The data have no rows.")
     terms = [[resolve_names(atom, frame.names) for atom in term] for term in formula.terms]
@@ -109,6 +109,14 @@ def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None
         {name: replace(columns[name], values=columns[name].values.copy()) for name in read},
         repeats,
     )
+
+
+def expand_over(text: str, frame: Frame) -> Formula:
+    """`.` takes each column as the formula spells it, so that none enters twice."""
+    written = {
+        frame.spelling(name): name for name in resolve_names(parse(text), frame.names).names()
+    }
+    return expand(text, [written.get(name, name) for name in frame.names])
 
 
 def declare(text: str, levels: Mapping[str, tuple[str, ...]]) -> tuple[str, Node, Design]:

@@ -13,11 +13,13 @@ import pandas as pd
 from rmscal.display import effect_plots
 from rmscal.display.numbers import significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
-from rmscal.errors import RmscalError, brief, choice, confidence_level, number, suggestion
+from rmscal.errors import RmscalError, brief, number, suggestion
 from rmscal.formula.frames import Frame
 from rmscal.formula.vectors import label
 from rmscal.models.estimates import Estimates
+from rmscal.models.predictions import Wanted, predict_frame
 from rmscal.models.settings import Settings, spell
+from rmscal.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,14 +64,14 @@ class PartialEffect(Printable):
     table: pd.DataFrame
     quantity: str
     adjusted_to: Mapping[str, Any]
-    conf_int: float
+    conf_int: float | None
 
     def printout(self) -> list[Part]:
         step = max(len(self.table) // 20, 1) if len(self.table) > 50 else 1
         shown = self.table[::step].rename(
             index=lambda v: v if isinstance(v, str) else significant(v, 5)
         )
-        notes = [f"Limits are {self.conf_int:g} confidence limits."]
+        notes = [f"Limits are {self.conf_int:g} confidence limits."] if self.conf_int else []
         notes += [f"Adjusted to: {spell(self.adjusted_to)}."] * bool(self.adjusted_to)
         notes += [f"One row in {step} is shown; all are in .table."] * (step > 1)
         return [Heading(self.quantity), Table.of(shown), Note(" ".join(notes))]
@@ -96,12 +98,7 @@ def effects(
             labels.append(text)
             shown.append(numbers)
             pairs += [held | {name: low}, held | {name: high}]
-    x, _, complete = design.apply(design.read(Frame(pd.DataFrame(pairs))), len(pairs))
-    if not complete.all():
-        raise RmscalError("at= cannot hold a missing value.")
-    change = x[1::2] - x[::2]
-    effect = change @ estimates.coefficients[estimates.n_intercepts :]
-    error = estimates.contrast(np.zeros(1), change)
+    effect, error = _differences(estimates, pd.DataFrame(pairs))
     reach = estimates.critical_value(conf_int) * error
     values = np.column_stack([shown, effect, error, effect - reach, effect + reach])
     if estimates.outcome.levels:
@@ -129,12 +126,14 @@ def partial_effect(
     values: Any,
     by: str | None,
     at: Mapping[str, Any],
-    type: str,
-    conf_int: float,
-    kint: int | None,
+    wanted: Wanted,
+    against_typical: bool,
 ) -> PartialEffect:
+    if not isinstance(variable, str):
+        raise RmscalError(
+            f"variable must be one name, not {brief(variable)}. A second goes in by=."
+        )
     given = _given(settings, at if values is None else {**at, variable: values})
-    confidence_level(conf_int)
     settings.check([variable] if by is None else [variable, by])
     if by == variable:
         raise RmscalError(f"by must be a variable other than {variable!r}.")
@@ -151,14 +150,42 @@ def partial_effect(
             raise RmscalError(f"at gives several values of {name!r}. To vary it, use by={name!r}.")
     held = {name: given[name][0] if name in given else settings.typical(name) for name in others}
     grid = pd.DataFrame([row[::-1] for row in product(*[*grids.values()][::-1])], columns=[*grids])
-    kint = 1 if kint is None else kint
     rows = pd.concat([grid, pd.DataFrame(held, grid.index)], axis=1)
-    table = estimates.predict_frame(rows, type, conf_int, kint)
+    names = ("Probability of", "Log odds of", "Predicted")
+    if against_typical:
+        names = ("Odds ratio for", "Log odds ratio for", "Difference in")
+        table = _against_typical(estimates, settings, rows, wanted)
+    else:
+        table = pd.DataFrame(predict_frame(estimates, rows, wanted))
     table.index = grid.set_index([*grids]).index
-    as_risk = choice("type", type, ("fitted", "lp")) == "fitted"
-    quantity = "Probability of" if as_risk else "Log odds of"
-    quantity = quantity if estimates.outcome.levels else "Predicted"
-    return PartialEffect(table, f"{quantity} {estimates.outcome.event(kint)}", held, conf_int)
+    quantity = names[wanted.type == "lp" if estimates.outcome.levels else 2]
+    event = estimates.outcome.event(wanted.kint or 1)
+    return PartialEffect(table, f"{quantity} {event}", held, wanted.conf_int)
+
+
+def _differences(estimates: Estimates, pairs: pd.DataFrame) -> tuple[Floats, Floats]:
+    """Each second row's linear predictor less that of the row before, and its standard error."""
+    design = estimates.design
+    x, _, complete = design.apply(design.read(Frame(pairs)), len(pairs))
+    if not complete.all():
+        raise RmscalError("at= cannot hold a missing value.")
+    change = x[1::2] - x[::2]
+    slopes = estimates.coefficients[estimates.n_intercepts :]
+    return change @ slopes, estimates.contrast(np.zeros(1), change)
+
+
+def _against_typical(
+    estimates: Estimates, settings: Settings, rows: pd.DataFrame, wanted: Wanted
+) -> pd.DataFrame:
+    if wanted.individual:
+        raise RmscalError('conf_type="individual" does not apply to a difference.')
+    typical = pd.DataFrame({name: settings.typical(name) for name in rows}, rows.index)
+    effect, error = _differences(estimates, pd.concat([typical, rows]).sort_index(kind="stable"))
+    table = pd.DataFrame({"predicted": effect})
+    if wanted.conf_int:
+        reach = estimates.critical_value(wanted.conf_int) * error
+        table = table.assign(lower=effect - reach, upper=effect + reach)
+    return table.apply(np.exp) if wanted.type == "fitted" else table
 
 
 def _given(settings: Settings, at: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr, stdtr
 
-from rmscal.errors import RmscalError, choice, confidence_level, whole_number
+from rmscal.errors import RmscalError, confidence_level
 from rmscal.formula.design import Design
-from rmscal.formula.evaluate import Columns
-from rmscal.formula.frames import Frame
 from rmscal.formula.outcome import Outcome
 from rmscal.measures.uncertainty import critical_value
-from rmscal.numerics.arrays import Floats, expit, row_dot
+from rmscal.numerics.arrays import Floats, row_dot
 
 
 @dataclass(frozen=True)
@@ -74,37 +70,6 @@ class Estimates:
         return np.asarray(
             2 * (ndtr(tail) if math.isinf(self.residual_df) else stdtr(self.residual_df, tail))
         )
-
-    def predict_frame(self, data: Any, type: str, conf_int: float | None, kint: int | None) -> Any:
-        frame = Frame(data)
-        return self.predict(self.design.read(frame), frame.index, type, conf_int, kint)
-
-    def predict(
-        self, columns: Columns, index: pd.Index, type: str, conf_int: float | None, kint: int | None
-    ) -> Any:
-        as_risk = choice("type", type, ("fitted", "lp")) == "fitted" and bool(self.outcome.levels)
-        k = self.n_intercepts
-        chosen = 0 if kint is None else whole_number("kint", kint, 1, k) - 1
-        x, offset, complete = self.design.apply(columns, len(index))
-        # Column by column, so that equal rows get equal predictions to the last bit.
-        linear = np.zeros(len(x)) if offset is None else offset.copy()
-        for column, slope in zip(x.T, self.coefficients[k:], strict=True):
-            linear += slope * column
-        table = {"predicted": linear + self.coefficients[chosen]}
-        if conf_int is not None:
-            error = self.contrast(np.eye(k)[chosen], x - self.centre) * self.critical_value(
-                conf_int
-            )
-            table |= {"lower": table["predicted"] - error, "upper": table["predicted"] + error}
-        if as_risk and k > 1 and kint is None:
-            if conf_int is not None:
-                raise RmscalError(f"Say which probability the limits are for: kint=1 to {k}.")
-            table = dict(zip(self.names[:k], linear + self.coefficients[:k, None], strict=True))
-        filled = np.full((len(table), len(index)), np.nan)
-        filled[:, complete] = [expit(part) if as_risk else part for part in table.values()]
-        if len(table) == 1:
-            return pd.Series(filled[0], index, name="predicted")
-        return pd.DataFrame(filled.T, index, list(table))
 
     def _centred(self) -> Floats:
         if self.centred_covariance is None:

@@ -12,18 +12,19 @@ import pandas as pd
 
 from rmscal.display.files import StrPath, write_text
 from rmscal.display.printout import Part, Printable
-from rmscal.errors import RmscalError, whole_number
+from rmscal.errors import RmscalError, choice, flag, whole_number
 from rmscal.formula.design import evaluate_rows
 from rmscal.formula.frames import Frame
 from rmscal.formula.syntax import Node, parse
 from rmscal.formula.vectors import Vector
 from rmscal.models import saved_estimates, statsmodels_fit, storage
-from rmscal.models.anova import Anova, anova
+from rmscal.models.anova import Anova, anova, likelihood_ratios
 from rmscal.models.base import SAMPLING_WEIGHTS
 from rmscal.models.effects import Effects, PartialEffect, effects, partial_effect
 from rmscal.models.equation import Equation, equation
 from rmscal.models.estimates import Estimates
 from rmscal.models.fit_printout import data_notes, fit_printout
+from rmscal.models.predictions import Wanted, predict, predict_frame
 from rmscal.models.regression import Regression
 from rmscal.models.settings import Settings
 from rmscal.numerics.arrays import Floats
@@ -89,6 +90,21 @@ class Fit(Printable):
         y = self._named(regression.rows.by_record(regression.rows.y), regression.origin.used_index)
         return y.astype(int) if regression.outcome.levels else y
 
+    @property
+    def resid(self) -> pd.Series:
+        """Each row's outcome less its prediction. `results` has other kinds, and influence."""
+        if self.estimates.outcome.is_ordinal:
+            raise RmscalError("An ordinal model has no single prediction to take a residual from.")
+        return (self.y - self.predict()).rename("residual")
+
+    @property
+    def knots(self) -> dict[str, list[float]]:
+        """Each spline's knots."""
+        splines = (
+            each for each in self.estimates.design.predictors if each.coding in ("rcs", "lsp")
+        )
+        return {each.name: list(each.numbers) for each in splines}
+
     def outcomes(self, data: Any) -> pd.Series:
         """The outcome of new rows, coded as `y` is, with NaN where it is missing."""
         frame = Frame(data)
@@ -119,25 +135,42 @@ class Fit(Printable):
         type: str = "fitted",
         *,
         conf_int: float | None = None,
+        conf_type: str = "mean",
         kint: int | None = None,
     ) -> Any:
         """Predict the rows used, or new ones: a Series, with NaN where a predictor is missing.
 
         Args:
             data: A pandas or Polars frame, or a dict of columns.
-            type: "fitted" for probabilities (or an `ols` model's means), "lp" for logits.
+            type: "fitted" for probabilities (or an `ols` model's means), "lp" for logits,
+                "fitted.ind" for each level's own probability, or "mean" for the mean of levels
+                that are numbers.
             conf_int: A level such as 0.95, for a frame of `predicted`, `lower` and `upper`.
+            conf_type: For `ols`, limits for the "mean" or for an "individual" outcome.
             kint: For an ordinal model, which intercept, from 1. Without it, "fitted" gives a
                 frame with a column per intercept, and "lp" uses the first, as R does.
         """
+        wanted = Wanted.of(self.estimates, type, conf_int, conf_type, kint)
         if data is not None:
-            return self.estimates.predict_frame(data, type, conf_int, kint)
+            return predict_frame(self.estimates, data, wanted)
         index = self.regression("Predicting without data").origin.used_index
-        return self.estimates.predict(self._used_columns(), index, type, conf_int, kint)
+        return predict(self.estimates, self._used_columns(), index, wanted)
 
-    def anova(self) -> Anova:
-        """Wald tests of each predictor, pooled with its interactions, and of nonlinearity."""
-        return anova(self.estimates, sandwich=SAMPLING_WEIGHTS in self._notes())
+    def anova(self, *variables: str, test: str | None = None) -> Anova:
+        """Tests of each predictor, pooled with its interactions, and of nonlinearity.
+
+        Args:
+            variables: Test only these, each alone and all together.
+            test: "Chisq" for Wald tests; "LR" for a logistic model's likelihood ratio tests; or
+                "F", the default for `ols`.
+        """
+        tests: tuple[str, ...] = ("Chisq", "LR") if self.estimates.outcome.levels else ("Chisq",)
+        if np.isfinite(self.estimates.residual_df) and SAMPLING_WEIGHTS not in self._notes():
+            tests = ("F", *tests)
+        test = choice("For this model, test", test or tests[0], tests)
+        if test == "LR":
+            return likelihood_ratios(self.estimates.design, self.regression('test="LR"'), variables)
+        return anova(self.estimates, variables, as_f=test == "F")
 
     def effects(self, at: Mapping[str, Any] | None = None, *, conf_int: float = 0.95) -> Effects:
         """rms's `summary`: each predictor's effect between its quartiles, or between levels.
@@ -156,8 +189,10 @@ class Fit(Printable):
         by: str | None = None,
         at: Mapping[str, Any] | None = None,
         type: str = "fitted",
-        conf_int: float = 0.95,
-        kint: int | None = None,
+        conf_int: float | None = 0.95,
+        conf_type: str = "mean",
+        ref_zero: bool = False,
+        kint: int = 1,
     ) -> PartialEffect:
         """rms's `Predict`: predictions along one variable, with the others held typical.
 
@@ -165,9 +200,22 @@ class Fit(Printable):
             values: Where to predict; by default across the variable's range.
             by: A second variable, with a curve for each level or quartile.
             at: Values to hold other variables at; for `by`, the values to draw.
+            type: "fitted" or "lp". The limits' options and `kint` are those of `predict`.
+            ref_zero: Compare with a subject who is typical in every variable: as an odds ratio,
+                or for "lp" and `ols` as a difference.
         """
+        wanted = Wanted.of(
+            self.estimates, choice("type", type, ("fitted", "lp")), conf_int, conf_type, kint
+        )
         return partial_effect(
-            self.estimates, self._settings(), variable, values, by, at or {}, type, conf_int, kint
+            self.estimates,
+            self._settings(),
+            variable,
+            values,
+            by,
+            at or {},
+            wanted,
+            flag("ref_zero", ref_zero),
         )
 
     def with_coefficients(self, coefficients: Floats, note: str) -> Fit:

@@ -17,6 +17,7 @@ from rmscal.numerics.ranks import quantiles
 
 _RATIO_TEST, _INDEXES = "Model Likelihood\nRatio Test", "Discrimination\nIndexes"
 _three = fixed(3)
+_ACROSS, _MOST_INTERCEPTS = 12, 9
 
 
 def fit_printout(
@@ -45,8 +46,9 @@ def fit_printout(
         totals = np.bincount(regression.rows.y.astype(int), regression.rows.count)
         counts = [(f" {level}", count(n)) for level, n in zip(outcome.levels, totals, strict=True)]
     if outcome.is_ordinal and 0 < len(counts) <= 50:
-        levels, sizes = zip(*counts, strict=True)
-        parts += [Heading("Frequencies of Responses"), Table(levels, [sizes], 0)]
+        lines = (zip(*counts[i : i + _ACROSS], strict=True) for i in range(0, len(counts), _ACROSS))
+        parts.append(Heading("Frequencies of Responses"))
+        parts += [Table(levels, [sizes], 0) for levels, sizes in lines]
     weighted = SAMPLING_WEIGHTS in notes  # all that a loaded model knows of them
     if len(stats) and outcome.levels:
         parts.append(
@@ -54,7 +56,14 @@ def fit_printout(
         )
     elif len(stats):
         parts += _linear_panels(stats, estimates, regression, weighted)
-    return [*parts, coefficient_table(estimates)]
+    table, k = coefficient_table(estimates), estimates.n_intercepts
+    if k > _MOST_INTERCEPTS:
+        return [
+            *parts,
+            Table(table.header, table.rows[k:]),
+            Note(f"The {k} intercepts are in .params."),
+        ]
+    return [*parts, table]
 
 
 def data_notes(regression: Regression, dropped: Mapping[str, int]) -> list[str]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -21,7 +19,6 @@ from rmscal.models.base import apparent_sample
 from rmscal.models.estimates import wald_statistic
 from rmscal.models.refitting import RegressionModel
 from rmscal.models.regression import Regression
-from rmscal.numerics.newton import maximise
 
 
 def likelihood_ratio(regression: Regression) -> tuple[float, float]:
@@ -81,13 +78,13 @@ def linear_statistics(regression: Regression) -> pd.Series:
 
 def _null_deviance(regression: Regression) -> float:
     """Of the intercepts, with the offset if there is one."""
-    intercepts = np.arange(len(regression.names))[None] < regression.n_intercepts
-    likelihood = replace(regression.likelihood(free=intercepts), penalty=None)
-    if regression.offset is None and not regression.is_linear:
-        return float(null_deviance(likelihood.level_weights())[0])
+    likelihood = regression.likelihood()
     if regression.is_linear:
         y = likelihood.y[0] - (0 if regression.offset is None else regression.offset)
         weight = regression.rows.weight
         return float(weight @ (y - np.average(y, weights=weight)) ** 2)
-    null = maximise(likelihood, likelihood.null_parameters()).parameters
-    return float(likelihood.deviance(null)[0])
+    if regression.offset is None:
+        return float(null_deviance(likelihood.level_weights())[0])
+    return regression.deviance_with(
+        np.arange(len(regression.names))[None] < regression.n_intercepts
+    )

@@ -67,7 +67,8 @@ class Procedure(Printable):
         if hasattr(self.x, "columns") and (hasattr(data, "columns") or isinstance(data, Mapping)):
             frame = Frame(data)
             columns = {name: frame.series(str(name)) for name in self.x.columns}
-            data = data[list(columns)] if hasattr(data, "columns") else pd.DataFrame(columns)
+            as_fitted = hasattr(data, "columns") and {*columns} <= {*data.columns}
+            data = data[list(columns)] if as_fitted else pd.DataFrame(columns)
         index = data.index if isinstance(data, pd.DataFrame) else None
         return pd.Series(self._predictor(data), index, name="predicted")
 
@@ -160,7 +161,8 @@ def procedure(estimator: Any, X: Any, y: Any, *, event: object = None, seed: int
     if not x.shape:
         raise RmscalError(f"X must be a table or an array, not {brief(X)}.")
     if isinstance(y, str) and frame is not None:
-        y, x = frame.series(y), x.drop(columns=y) if isinstance(x, pd.DataFrame) else x.drop(y)
+        y, own = frame.series(y), frame.spelling(y)
+        x = x.drop(columns=own) if isinstance(x, pd.DataFrame) else x.drop(own)
     check_row_count(row_count(x))
     labelled = isinstance(x, pd.DataFrame | pd.Series)
     index = x.index if labelled else pd.RangeIndex(row_count(x))

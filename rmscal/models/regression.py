@@ -137,6 +137,12 @@ class Regression:
         """Go on past R's stopping rule, to the maximum."""
         return replace(self, parameters=maximise(self.likelihood(), self.parameters).parameters[0])
 
+    def deviance_with(self, free: Bools) -> float:
+        """Unpenalised, of the fit in which the other parameters are held at 0."""
+        likelihood = replace(self.likelihood(free=free), penalty=None)
+        solution = maximise(likelihood, likelihood.null_parameters())
+        return float(likelihood.deviance(solution.parameters)[0]) if solution.usable[0] else np.nan
+
     @cached_property
     def at_solution(self) -> Derivatives:
         with np.errstate(all="ignore"):

@@ -39,7 +39,7 @@ def find_header(rows: Sequence[Sequence[Any]], given: int | None) -> int:
     if 2 * sum(bool(NUMBER.fullmatch(str(cell).strip())) for cell in row) >= widths[place]:
         raise RmscalError(
             f"row {place + 1} should hold the column names, but holds {listing(row, 4)}. Add a header "
-            "row, or give its number as header=."
+            "row, give its number as header=, or look in that row for a stray separator."
         )
     return place
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rmscal.formula.frames import named_column
+from rmscal.formula.frames import Frame, named_column
 from rmscal.models.fit import Fit
 from rmscal.numerics.rrandom import RRandom
 from rmscal.reporting.request import Brief
@@ -120,7 +120,7 @@ def _seeding(seed: Any) -> list[str]:
 
 def _column(brief: Brief, argument: str, values: Any) -> _Named:
     name = named_column(values)
-    return _Named(f"data[{name!r}]" if name else argument)
+    return _Named(f"data[{Frame(brief.data).spelling(name)!r}]" if name else argument)
 
 
 def _call(function: str, positional: list[Any], named: dict[str, Any]) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rmscal.formula.frames import named_column
+from rmscal.formula.model_frame import expand_over
 from rmscal.formula.syntax import Node, parse, quote_text
 from rmscal.formula.terms import expand
 from rmscal.models.fit import Fit
@@ -48,13 +49,17 @@ def internal(brief: Brief, study: Study, seed: Any) -> str:
     ]
     if "freq_weights" in fit.data.weight_columns:
         named = fit.data.weight_columns["freq_weights"]
-        frequencies = _column(named) if named else "freq_weights"
+        frequencies = _column(fit, named) if named else "freq_weights"
         lines.append(f"d <- d[rep(seq_len(nrow(d)), pmax({frequencies}, 0, na.rm = TRUE)), ]")
     if "weights" in fit.data.weight_columns or design.offsets:
         lines.append(
             "# rms ignores weights and offsets when it resamples, so its figures will differ."
         )
-    lines += [f"d${safe} <- {_column(name)}" for name, safe in names.items() if safe != name]
+    lines += [
+        f"d${safe} <- {_column(fit, name)}"
+        for name, safe in names.items()
+        if safe != _spelling(fit, name)
+    ]
     for name, variable in design.variables.items():
         coded = [
             each
@@ -81,7 +86,7 @@ def internal(brief: Brief, study: Study, seed: Any) -> str:
         + f", penalty = list({penalty})" * bool(penalty)
         + ")"
     )
-    arguments = _arguments(study)
+    arguments = _arguments(fit, study)
     if any(option.startswith(("group", "cluster")) for option in arguments):
         lines.append("used <- setdiff(seq_len(nrow(d)), fit$na.action$omit)")
     start, listed = _seeding(seed), ", ".join(["fit", *arguments])
@@ -167,12 +172,12 @@ def _right_side(fit: Fit, names: dict[str, str]) -> str:
     if "." not in written.names() and not (written.kind == "sum" and "-" in written.value):
         return str(_renamed(written, names))
     frame = fit.regression("").origin.frame
-    formula = expand(fit.formula, frame.names if frame else list(names))
+    formula = expand_over(fit.formula, frame) if frame else expand(fit.formula, names)
     terms = [":".join(str(_renamed(atom, names)) for atom in term) for term in formula.terms]
     return " + ".join([*terms, *(f"offset({_renamed(node, names)})" for node in formula.offsets)])
 
 
-def _arguments(study: Study) -> list[str]:
+def _arguments(fit: Fit, study: Study) -> list[str]:
     options, model = study.options, study.model
     assert isinstance(model, RegressionModel)
     given: dict[str, Any] = {
@@ -201,7 +206,7 @@ def _arguments(study: Study) -> list[str]:
     for option in ("group", "cluster"):
         if (values := getattr(options, option)) is not None:
             name = named_column(values)
-            arguments.append(f"{option} = {f'{_column(name)}[used]' if name else option}")
+            arguments.append(f"{option} = {f'{_column(fit, name)}[used]' if name else option}")
     return arguments
 
 
@@ -212,8 +217,13 @@ def _seeding(seed: Any) -> str:
     return f"set.seed({seed.seed}, sample.kind = {kind}); invisible(runif({seed.words_drawn}))"
 
 
-def _column(name: str) -> str:
-    return f"d[[{quote_text(name)}]]"
+def _spelling(fit: Fit, name: str) -> str:
+    frame = fit.regression("").origin.frame
+    return frame.spelling(name) if frame else name
+
+
+def _column(fit: Fit, name: str) -> str:
+    return f"d[[{quote_text(_spelling(fit, name))}]]"
 
 
 def _literal(value: Any) -> str:

@@ -122,6 +122,7 @@ def calibrate(
     force: Any = None,
     group: Any = None,
     cluster: Any = None,
+    subset: Any = None,
     kint: int | None = None,
     smoother: Smoother = "lowess",
     repeats: int | None = None,
@@ -195,6 +196,12 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
             note = f"The errors are those of the selected model's predictions. {AS_RMS}"
             resampled = replace(resampled, corrections=(*resampled.corrections, note))
     counts = _counts(study, subjects)
+    if study.subset and not study.options.as_rms:
+        subjects = study.subset.of(subjects)
+        counts = counts * (subjects.weight[0] > 0)
+        note = f"The errors are those of the subset's predictions. {AS_RMS}"
+        resampled = replace(resampled, corrections=(*resampled.corrections, note))
+    n = round(counts.sum())
     if study.held_out:  # a forest's predictions for its own rows are too bold to stand for new ones
         subjects = study.held_out.sample(study.model)
         counts = subjects.weight[0]
@@ -204,7 +211,7 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
     return Calibration(
         table,
         resampled,
-        study.model.rows.n_subjects,
+        n,
         round(counts[np.isnan(gap)].sum()),
         errors.mean,
         errors.mean_square,

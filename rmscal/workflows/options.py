@@ -10,14 +10,17 @@ import pandas as pd
 
 from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError, flag, whole_number
+from rmscal.formula.design import evaluate_rows
 from rmscal.formula.doubts import check_spelling
+from rmscal.formula.evaluate import freeze, resolve_names
+from rmscal.formula.syntax import parse
 from rmscal.formula.vectors import to_vector
 from rmscal.models.adapt import as_regression
 from rmscal.models.base import Model
 from rmscal.models.procedure import Procedure
 from rmscal.models.refitting import RegressionModel
 from rmscal.models.stepdown import StepDown
-from rmscal.numerics.arrays import Ints
+from rmscal.numerics.arrays import Bools, Ints
 from rmscal.numerics.rrandom import RRandom
 from rmscal.resampling import plans
 
@@ -41,6 +44,7 @@ class Options:
     force: Any = None
     group: Any = None
     cluster: Any = None
+    subset: Any = None
     kint: int | None = None
     repeats: int | None = None
     conf_int: float | None = 0.95
@@ -114,6 +118,27 @@ def chosen_plan(model: Model, method: str, options: Options) -> plans.Plan:
         )
     kinds = {"boot": plans.Bootstrap, ".632": plans.OutOfBag, "randomization": plans.Randomization}
     return kinds[method](units, size)
+
+
+def chosen_rows(model: Model, subset: Any) -> Bools:
+    """`subset` as a mark per row, of a model that has a row per subject."""
+    if isinstance(subset, str) and model.origin.frame is not None:
+        frame = model.origin.frame
+        condition = resolve_names(parse(subset), frame.names)
+        columns = {name: frame.vector(name) for name in condition.names()}
+        marks = evaluate_rows(freeze(condition, columns), columns, len(frame)).take(
+            model.origin.used
+        )
+    else:
+        marks = to_vector(model.origin.per_record("subset", subset), "subset")
+    if marks.is_factor or not np.isin(marks.values, (0, 1)).all():
+        raise RmscalError("subset must be true or false in every row that the fit used.")
+    chosen = model.rows.by_subject(marks.values == 1)
+    if len(np.unique(model.rows.y[chosen])) < 2:
+        raise RmscalError(
+            f"subset leaves {plural(int(chosen.sum()), 'row')}, and no two outcomes differ."
+        )
+    return chosen
 
 
 def level_numbers(model: Model, argument: str, values: Any) -> Ints | None:

@@ -43,8 +43,11 @@ class PenaltyTrace(Printable):
 
     def printout(self) -> list[Part]:
         table = self.table.set_index(list(self.table.columns[:-4])).rename(index=significant)
-        best = f"Best penalty by {self.which}: {self.penalty}, with {self.df:.3f} effective d.f."
-        at_the_edge = self.df == self.table["df"].min()
+        chosen = (f"{kind} = {significant(value)}" for kind, value in by_kind(self.penalty).items())
+        penalty = ", ".join(chosen) if isinstance(self.penalty, dict) else significant(self.penalty)
+        best = f"Best penalty by {self.which}: {penalty}, with {self.df:.3f} effective d.f."
+        tried = self.table.iloc[:, :-4]
+        at_the_edge = tried.loc[self.table[self.which].idxmax()].equals(tried.max())
         best += " It is the largest tried, so try larger ones." * bool(at_the_edge)
         return [Note(best), Table.of(table)]
 

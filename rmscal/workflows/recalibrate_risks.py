@@ -137,11 +137,13 @@ def recalibrate_risks(
     risk_map, crossed = fit_map(method, ranking, y, ranking.arrange(weight)[0]), np.empty(len(y))
     notes = [f"{seen.heading()}.", *seen.dropped, *seen.survey_notes()]
     notes += [] if scores or method == "isotonic" else seen.certainty_notes()
-    held_out = list(cross_fit(len(y), seen.cluster, folds, stream))
+    held_out = list(cross_fit(len(y), seen.cluster, folds, stream, seen.y))
     smoother = "lowess" if method == "isotonic" else None  # loess swings wildly between steps
-    results: dict[str, Assessment] = (
-        {} if scores else {"before": assessment(seen, stream, (), smoother)}
+    # Raw scores have nothing to assess but their order, which the whole correction keeps.
+    before = assessment(
+        replace(seen, p=risk_map(seen.p, True)) if scores else seen, stream, (), smoother
     )
+    results: dict[str, Assessment] = {} if scores else {"before": before}
     try:
         for rows in held_out:
             others = fit_map(method, ranking, y, ranking.arrange(weight * ~rows)[0])
@@ -150,16 +152,24 @@ def recalibrate_risks(
         notes.append(f"The result could not be checked, since without one of the folds: {error}")
     else:
         results["after"] = assessment(replace(seen, p=crossed), stream, (), smoother)
-        notes.append(cross_fitted_note(len(held_out)))
+        notes += [
+            cross_fitted_note(len(held_out)),
+            f"ICI measures the {before.calibration.smoother} curve.",
+        ]
+        if isinstance(risk_map, Line) and risk_map.slope > 0:
+            # The correction cannot change these, though pooling folds with different ones would.
+            unchanged = ["AUC", "Slope"] if method == "intercept" else ["AUC"]
+            results["after"].table.loc[unchanged] = before.table.loc[unchanged]
     return Recalibration(results, tuple(notes), origin, method, risk_map, scores)
 
 
 def cross_fit(
-    n: int, cluster: Floats | None, folds: int | None, stream: RRandom
+    n: int, cluster: Floats | None, folds: int | None, stream: RRandom, events: Floats | None = None
 ) -> Iterator[Bools]:
-    """The rows of each fold."""
+    """The rows of each fold: whole clusters, or else an even share of the events."""
     codes: Ints | None = None if cluster is None else pd.factorize(cluster, sort=True)[0]
-    units = Units.of(Rows(np.zeros(n), np.ones(n)), cluster=codes)
+    strata = None if events is None or cluster is not None else events.astype(np.int64)
+    units = Units.of(Rows(np.zeros(n), np.ones(n)), strata, codes)
     plan = CrossValidation(
         units, min(10, units.n // 2) if folds is None else whole_number("B", folds, 2, 1000)
     )

@@ -42,7 +42,8 @@ class Selection:
             parts.append(
                 Note(
                     f"Step-down kept nothing in {plural(empty, 'resample')}. Constant predictions "
-                    "have no calibration curve or slope; n counts those that have."
+                    "have no curve, and no slope (for ols it is taken as 1, as in R); n counts the "
+                    "resamples that have a value."
                 )
             )
         return parts

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
@@ -13,6 +13,7 @@ import pandas as pd
 from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError, choice, confidence_level, flag, warn
 from rmscal.measures.sample import Sample
+from rmscal.measures.subset import Subset
 from rmscal.models.base import Model, Refits
 from rmscal.models.procedure import Procedure
 from rmscal.models.refitting import RegressionModel
@@ -22,7 +23,7 @@ from rmscal.resampling import engine, plans
 from rmscal.resampling.engine import Measure, Watcher
 from rmscal.resampling.held_out import HeldOut
 from rmscal.resampling.optimism import Correction
-from rmscal.workflows.options import Options, chosen_model, chosen_plan, level_numbers
+from rmscal.workflows.options import Options, chosen_model, chosen_plan, chosen_rows, level_numbers
 from rmscal.workflows.resampled import AS_RMS, Account, Resampled, Selection
 from rmscal.workflows.seeds import Seed
 
@@ -57,7 +58,7 @@ class Study:
         method = (
             usual if options.method is None else choice("method", options.method, plans.METHODS)
         )
-        if method == "randomization":
+        if method == "randomization" or options.subset is not None:
             model = model.one_row_per_subject()
         level = None if options.conf_int in (None, 0) else confidence_level(options.conf_int)
         if level and method != "boot" and "conf_int" in options.changed():
@@ -92,6 +93,15 @@ class Study:
         """Such a procedure's out-of-fold predictions, once it has run."""
         return HeldOut() if self.tests_alone else None
 
+    @cached_property
+    def subset(self) -> Subset | None:
+        """The rows that are scored, if not all."""
+        if self.options.subset is None:
+            return None
+        if self.tests_alone:
+            raise RmscalError('With a procedure, subset= needs method="boot".')
+        return Subset(chosen_rows(self.model, self.options.subset))
+
     def levels(self, option: str) -> Ints | None:
         return level_numbers(self.model, option, getattr(self.options, option))
 
@@ -105,7 +115,7 @@ class Study:
             self.model,
             original,
             self.plan,
-            measures,
+            [partial(self.subset.score, each) for each in measures] if self.subset else measures,
             stream,
             options.n_jobs,
             options.progress,
@@ -143,8 +153,8 @@ class Study:
         results = []
         for replicates in run.replicates:
             corrected = correct(replicates)
-            partial = (corrected.n > 0) & (corrected.n < self.plan.size)
-            renormalised = run.share is not None and not options.as_rms and partial.any()
+            incomplete = (corrected.n > 0) & (corrected.n < self.plan.size)
+            renormalised = run.share is not None and not options.as_rms and incomplete.any()
             note = f"The .632 weights were renormalised over the resamples with a value. {AS_RMS}"
             results.append(Resampled(account, replicates, corrected, (note,) * bool(renormalised)))
         return results
@@ -190,6 +200,10 @@ class Study:
         notes, used = self.model.rows.weight_notes(), self.model.origin.used
         if not used.all():
             notes.append(f"The fit left out {(~used).sum():,} of {plural(len(used), 'row')}.")
+        if self.subset:
+            notes.append(
+                f"Fitted to all rows, and scored on the {self.subset.rows.sum():,} in the subset."
+            )
         plan = self.plan
         if (
             isinstance(plan, plans.CrossValidation)

@@ -165,9 +165,18 @@ def _quantile_groups(labels: Vector, count: int) -> Vector:
         return labels
     distinct, shares = np.unique(labels.values), np.arange(1, count + 1) / count
     ends = np.unique(np.quantile(labels.values, shares, method="inverted_cdf"))
-    names = []
-    for first, past in pairwise([0, *distinct.searchsorted(ends, "right")]):
-        low, high = (significant(distinct[min(i, len(distinct) - 1)], 15) for i in (first, past))
-        bracket = "]" if past == len(distinct) else ")"
-        names.append(low if past == first + 1 else f"[{low}, {high}{bracket}")
+    starts = [0, *distinct.searchsorted(ends, "right")]
+    cuts = _told_apart(distinct[np.minimum(starts, len(distinct) - 1)])
+    names = [
+        low if past == first + 1 else f"[{low}, {high}{']' if past == len(distinct) else ')'}"
+        for (first, past), (low, high) in zip(pairwise(starts), pairwise(cuts), strict=True)
+    ]
     return Vector(ends.searchsorted(labels.values).astype(float), "factor", tuple(names))
+
+
+def _told_apart(values: Floats) -> list[str]:
+    """With 3 digits, or as many as whole numbers and close neighbours need."""
+    for digits in range(max(3, len(f"{np.abs(values).max():.0f}")), 17):
+        if len({significant(value, digits) for value in values}) == len(set(values)):
+            return [significant(value, digits) for value in values]
+    return [repr(value) for value in values.tolist()]

@@ -64,6 +64,7 @@ def validate(
     force: Any = None,
     group: Any = None,
     cluster: Any = None,
+    subset: Any = None,
     kint: int | None = None,
     repeats: int | None = None,
     conf_int: float | None = 0.95,
@@ -88,6 +89,8 @@ def validate(
         force: Terms to keep: names, or column numbers that count from 1, as in R.
         group: Resample within these strata: a column's name, or values.
         cluster: Resample these clusters whole: a column's name, or values.
+        subset: Fit all rows, but score only these: true or false per row, or a condition such as
+            `"sex == 'female'"`.
         kint: For an ordinal model, the intercept to judge, from 1. By default the middle one.
         repeats: How often to repeat cross-validation: once, or 5 times for a procedure.
         conf_int: The level of the bootstrap's limits; None for no limits.
@@ -131,6 +134,8 @@ def _corrections(study: Study, resampled: Resampled, names: tuple[str, ...]) -> 
             f"In {reversals:,} of the test samples the predictions ran against the outcome, and "
             "are scored so."
         )
+    if study.subset:  # its training samples are scored as test samples, in R too
+        return notes
     if model.regression.penalty is not None:
         notes.append("The penalised model's training indexes are measured, without the penalty.")
     if model.outcome.is_ordinal:

@@ -221,3 +221,17 @@ def test_no_formula_ends_in_a_traceback(data, fitter, left, right):
         assert "lp <-" in fit.equation().text
         assert len(fit.anova().table)
         assert len(fit.effects().table)
+
+
+@pytest.mark.parametrize("formula", ["y ~ .", "y ~ . - z", "y ~ rcs(x, 3) + z + I(x > pi / 4 & T)"])
+def test_column_names_in_another_case_give_the_same_fit(formula):
+    data = mk() if "." in formula else mk().assign(t=0)
+    upper = data.rename(columns={"x": "X", "y": "Y", "z": "Z"})
+    fit = rc.lrm(formula, data)
+    same(rc.lrm(formula, upper).params, fit.params)
+    same(fit.predict(upper), fit.predict())
+
+
+def test_a_name_that_two_columns_could_have_is_refused():
+    with refused("no column 'AGE'"):
+        rc.lrm("y ~ AGE", mk().rename(columns={"x": "age", "z": "Age"}))

@@ -213,3 +213,52 @@ def test_pentrace_says_when_the_best_penalty_is_the_largest_tried():
     fit = rc.lrm("y ~ rcs(x, 5) + rcs(z, 5)", mk())
     assert "largest tried" in said(rc.pentrace(fit, [0.01, 0.02]))
     assert "largest tried" not in said(rc.pentrace(fit, [1, 1000]))
+    assert "largest tried" not in said(
+        rc.pentrace(rc.ols("age ~ meno", rc.datasets.gbsg()), [1, 5])
+    )
+
+
+def test_knots_and_residuals():
+    data = mk()
+    fit = rc.lrm("y ~ rcs(x, 3) + lsp(z, 0)", data)
+    same(fit.knots["x"], data["x"].quantile([0.1, 0.5, 0.9]))
+    assert fit.knots["z"] == [0]
+    same(fit.resid, fit.results.resid_response)
+
+
+def test_an_odds_ratio_curve_passes_through_the_effect():
+    data = mk()
+    fit, median = rc.lrm("y ~ rcs(x, 3) + z", data), data["x"].median()
+    curve = fit.partial_effect("x", [median, 1], ref_zero=True).table
+    same(curve.iloc[0], [1, 1, 1])
+    same(curve.iloc[1], fit.effects({"x": (median, 1)}).table.iloc[1, [3, 5, 6]])
+    assert fit.partial_effect("x", conf_int=None).plot().get_ylabel() == "Probability of y = 1"
+
+
+def test_the_anova_plot_has_a_dot_per_term():
+    ax = rc.ols("x ~ rcs(z, 3) * y", mk()).anova().plot()
+    assert sorted(label.get_text() for label in ax.get_yticklabels()) == ["y", "z", "z * y"]
+
+
+def test_a_model_of_many_levels_prints_within_a_page():
+    data = mk(400)
+    printed = str(rc.lrm("level ~ z", data.assign(level=data["x"].rank() // 10)))
+    assert max(map(len, printed.splitlines())) < 100
+    assert "40 intercepts" in printed
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: fit.anova("w"), "no predictor 'w'"),
+        (lambda fit: fit.anova(test="F"), "test must be"),
+        (lambda fit: fit.predict(conf_int=0.9, conf_type="individual"), "needs an ols fit"),
+        (lambda fit: fit.predict(type="mean", conf_int=0.9), "do not apply"),
+        (lambda fit: fit.partial_effect(["x", "z"]), "goes in by="),
+        (lambda fit: rc.validate(fit, subset="x"), "true or false"),
+        (lambda fit: rc.validate(fit, subset="y == 1"), "no two outcomes differ"),
+    ],
+)
+def test_an_option_that_cannot_apply_is_refused(call, message):
+    with refused(message):
+        call(rc.lrm("y ~ x + z", mk()))

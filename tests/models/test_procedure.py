@@ -200,3 +200,9 @@ def test_warnings_in_resamples_are_counted_and_raised_once():
     assert result.failures.warnings == {"UserWarning: slow to converge": 50}
     assert not result.failures
     assert "slow to converge" in said(result)
+
+
+def test_an_outcome_named_in_another_case_is_no_predictor():
+    model = rc.procedure(LogisticRegression(), DATA, "Y")
+    assert list(model.fitted.feature_names_in_) == ["x", "z"]
+    same(model.predict(DATA.rename(columns=str.upper)), model.predict())

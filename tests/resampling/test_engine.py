@@ -224,3 +224,17 @@ def test_memory_does_not_grow_with_b_times_n(method):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.3 * peaks[1]
+
+
+def test_a_subset_is_scored_alone_however_rows_are_stored():
+    counted = DATA.assign(
+        x=DATA["x"].round(), z=DATA["z"].round(), times=[1, 2] * 100, odd=[0, 0, 1, 1] * 50
+    )
+    repeated = counted.loc[counted.index.repeat(counted["times"])]
+    by_condition = rc.calibrate(
+        rc.lrm("y ~ x + z", counted, freq_weights="times"), subset="odd == 1", seed=1
+    )
+    by_values = rc.calibrate(rc.lrm("y ~ x + z", repeated), subset=repeated["odd"] == 1, seed=1)
+    same(by_condition.table, by_values.table)
+    assert by_condition.n == by_values.n == 150
+    assert "errors are those of the subset's" in said(by_values)

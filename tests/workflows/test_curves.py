@@ -174,3 +174,9 @@ def test_missing_pairs_are_counted(verb):
 def test_bad_input_names_the_cause(verb, p, y, options, message):
     with refused(message):
         verb(p, y, **options)
+
+
+def test_groups_of_a_number_have_short_names():
+    p, y = risks(100)
+    stats = rc.val_prob(p, y, group=np.arange(1, 101) / 7, g_group=2).stats
+    assert list(stats.index) == ["[0.143, 7.29)", "[7.29, 14.3]", "Overall"]

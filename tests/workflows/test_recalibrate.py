@@ -37,8 +37,8 @@ def test_raw_scores_must_be_declared():
 
 
 def test_the_comparison_is_cross_fitted():
-    order, crossed = rc.RRandom(1), np.empty(1000)
-    for fold in order.sample(1000).reshape(10, -1):
+    order, crossed = np.argsort(Y, kind="stable")[rc.RRandom(1).sample(1000)], np.empty(1000)
+    for fold in order[np.argsort(Y[order], kind="stable")].reshape(-1, 10).T:  # events dealt evenly
         others = np.delete(np.arange(1000), fold)
         crossed[fold] = (
             IsotonicRegression(out_of_bounds="clip").fit(P[others], Y[others]).predict(P[fold])
@@ -115,3 +115,16 @@ def test_a_recalibration_is_saved_whole(method, tmp_path):
 def test_bad_calls(call, message):
     with refused(message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("method", "unchanged"), [("intercept", ["AUC", "Slope"]), ("logistic", ["AUC"])]
+)
+def test_the_comparison_shows_no_change_that_the_correction_cannot_make(method, unchanged):
+    p, y = risks(300, intercept=0.5)
+    result = rc.recalibrate(p, y, method=method, seed=1)
+    same(
+        result.table["after"].loc[unchanged],
+        rc.assess(result.predict(p), y, seed=1).table.loc[unchanged],
+        1e-7,
+    )

@@ -26,6 +26,7 @@ load_data <- function(case) {
 resample <- function(verb, fit, d, options) {
   used <- setdiff(seq_len(nrow(d)), fit$na.action$omit)
   for (name in intersect(c("group", "cluster"), names(options))) options[[name]] <- d[used, options[[name]]]
+  if (!is.null(options$subset)) options$subset <- eval(str2lang(options$subset), d[used, ])
   if (identical(options$smoother, "loess")) {
     options$smoother <- function(x, y) list(x = sort(x), y = fitted(loess(y ~ x))[order(x)])
   }
@@ -59,7 +60,21 @@ steps <- list(
     list(coefficients = coef(fit), errors = setNames(sqrt(diag(as.matrix(vcov(fit, intercepts = "all")))), names(coef(fit))),
          stats = fit$stats)
   },
-  anova = function(fit, ...) list(table = unclass(anova(fit))),
+  anova = function(fit, d, options, ...) {
+    chosen <- c(lapply(options$variables, as.name), options[names(options) == "test"])
+    list(table = unclass(do.call(anova, c(list(fit), chosen))))
+  },
+  levels = function(fit, d, ...) {
+    new <- d[setdiff(seq_len(nrow(d)), fit$na.action$omit)[1:10], ]
+    list(own = unname(predict(fit, new, type = "fitted.ind")),
+         mean = unname(predict(fit, new, type = "mean")))
+  },
+  partial = function(fit, d, options, ...) {
+    asked <- c(setNames(list(options$values), options$variable), options$at,
+               list(ref.zero = isTRUE(options$ref_zero), conf.type = c(options$conf_type, "mean")[1]))
+    at <- do.call(Predict, c(list(fit), asked))
+    list(table = cbind(predicted = at$yhat, lower = at$lower, upper = at$upper))
+  },
   effects = function(fit, ...) list(table = unclass(summary(fit))[, 1:7, drop = FALSE]),
   predict = function(fit, d, ...) {
     new <- d[setdiff(seq_len(nrow(d)), fit$na.action$omit)[1:10], ]
