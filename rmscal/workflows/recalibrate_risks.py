@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -137,13 +138,13 @@ def recalibrate_risks(
     risk_map, crossed = fit_map(method, ranking, y, ranking.arrange(weight)[0]), np.empty(len(y))
     notes = [f"{seen.heading()}.", *seen.dropped, *seen.survey_notes()]
     notes += [] if scores or method == "isotonic" else seen.certainty_notes()
-    held_out = list(cross_fit(len(y), seen.cluster, folds, stream, seen.y))
     smoother = "lowess" if method == "isotonic" else None  # loess swings wildly between steps
     # Raw scores have nothing to assess but their order, which the whole correction keeps.
     before = assessment(
-        replace(seen, p=risk_map(seen.p, True)) if scores else seen, stream, (), smoother
+        replace(seen, p=risk_map(seen.p, True)) if scores else seen, copy.copy(stream), (), smoother
     )
     results: dict[str, Assessment] = {} if scores else {"before": before}
+    held_out = list(cross_fit(len(y), seen.cluster, folds, stream, seen.y))
     try:
         for rows in held_out:
             others = fit_map(method, ranking, y, ranking.arrange(weight * ~rows)[0])
