@@ -160,6 +160,9 @@ def partial_effect(
     table.index = grid.set_index([*grids]).index
     quantity = names[wanted.type == "lp" if estimates.outcome.levels else 2]
     event = estimates.outcome.event(wanted.kint or 1)
+    if against_typical:
+        compared = {name: settings.typical(name) for name in (*grids, *given)}
+        event += f", against {spell(compared)}"
     return PartialEffect(table, f"{quantity} {event}", held, wanted.conf_int)
 
 

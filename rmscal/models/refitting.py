@@ -15,9 +15,9 @@ from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.likelihood import Likelihood
 from rmscal.numerics.newton import Solution, Status, maximise
 
-_BATCH_CELLS = 1 << 16
+_BATCH_CELLS, _MOST_BATCH_CELLS = 1 << 16, 1 << 19
 _BATCH_MATRIX_CELLS = 1 << 21
-_SMALLEST_BATCH = 8  # fewer, and reading the design from memory would dominate
+_SMALLEST_BATCH, _GOOD_BATCH = 8, 24  # in small ones, reading the design from memory dominates
 _TIED_WITHIN = 1e-10  # logits, or standard deviations of y: above the solver's error
 
 
@@ -51,7 +51,8 @@ class RegressionModel:
 
     @property
     def batch_size(self) -> int:
-        by_rows = max(_BATCH_CELLS // len(self.rows.y), _SMALLEST_BATCH)
+        n = len(self.rows.y)
+        by_rows = max(_BATCH_CELLS // n, min(_GOOD_BATCH, _MOST_BATCH_CELLS // n), _SMALLEST_BATCH)
         return max(min(by_rows, _BATCH_MATRIX_CELLS // len(self.regression.names) ** 2), 1)
 
     def one_row_per_subject(self) -> RegressionModel:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -26,10 +27,9 @@ Measure = Callable[[Sample, Role], Floats]
 Watcher = Callable[[Floats, Floats], None]
 """Is shown, in order, each batch of refits' predictions and test counts, as (refits, rows)."""
 
-_MEASURED_CELLS = 1 << 16
+_MEASURED_CELLS = 1 << 17
 _MOST_DRAWS_AT_ONCE = 1 << 23
 _WORTH_A_THREAD = 1 << 16  # cells
-_KEPT_BYTES = 30_000_000  # just under the most that glibc's threshold for mapping will follow
 
 
 @dataclass(frozen=True)
@@ -146,8 +146,7 @@ def run(
     """Refit on every resample of the plan, and score each refit by every measure."""
     with np.errstate(all="ignore"):
         apparent = [measure(original, "apparent")[0] for measure in measures]
-    # Once glibc has freed a block this large, it keeps the batches' work arrays between uses.
-    np.empty(_KEPT_BYTES, np.uint8)
+    _keep_work_arrays_mapped()
     workers = Workers.of(n_jobs, users_code=isinstance(model, Procedure))
     most = min(model.batch_size, max(_MOST_DRAWS_AT_ONCE // plan.units.n, 1))
     if plan.size * len(model.rows.y) >= _WORTH_A_THREAD:  # an equal number of batches each
@@ -167,6 +166,12 @@ def run(
             batches.append(batch)
             advance(batch.size)
     return _gather(batches, apparent)
+
+
+@cache
+def _keep_work_arrays_mapped() -> None:
+    """glibc stops handing back blocks smaller than the largest it has freed, up to 32 MB."""
+    np.empty(30_000_000, np.uint8)
 
 
 def _learner_seeds(stream: RRandom, count: int) -> Ints:
