@@ -29,13 +29,14 @@ plugins:
             filters: ["!^_", "!printout$", "!^from_plain$"]
 nav:
   - index.md
-  - from-r.md
-  - differences.md
-  - formulas.md
-  - methods.md
-  - any-model.md
-  - commands.md
-  - evidence.md
-  - parity.md
-  - speed.md
-  - api.md
+  - Manual:
+      - from-r.md
+      - differences.md
+      - formulas.md
+      - methods.md
+      - any-model.md
+      - commands.md
+      - evidence.md
+      - parity.md
+      - speed.md
+      - api.md

@@ -50,7 +50,15 @@ def simple(call: Callable[[pd.DataFrame], object]) -> Callable:
     return lambda data, cores=2: partial(call, data)
 
 
-def row(work, label, one, two, peak, theirs, target) -> str:
+def row(
+    work: str,
+    label: str,
+    one: float,
+    two: float,
+    peak: float,
+    theirs: dict[str, float],
+    target: float | None,
+) -> str:
     cells = [work, label, _time(one), _time(two), f"{peak:,.0f}"]
     cells.append("; ".join(f"{name} {_time(time)}" for name, time in theirs.items()))
     if theirs:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy import special, stats
 from sklearn.calibration import calibration_curve
 from sklearn.isotonic import IsotonicRegression
@@ -72,23 +73,23 @@ def cases() -> Iterator[Case]:
         )
 
 
-def _case(work, rows, call, peers, target) -> Case:
+def _case(work: str, rows: int, call: Callable, peers: dict, target: float | None) -> Case:
     ours = simple(lambda data: call(data["p"], data["y"]))
     return Case(work, f"{rows:,} rows", partial(inputs.predictions, rows), ours, peers, target)
 
 
-def _platt(data):
+def _platt(data: pd.DataFrame) -> np.ndarray:
     logits = special.logit(data[["p"]])
     return cross_val_predict(
         LogisticRegression(C=1e9), logits, data["y"], cv=10, method="predict_proba"
     )
 
 
-def _forecasts(p, y):
+def _forecasts(p: pd.Series, y: pd.Series) -> object:
     return rc.quantile_calibration(stats.norm(p, 0.4), y)
 
 
-def _forecasts_by_hand(data):
+def _forecasts_by_hand(data: pd.DataFrame) -> list[tuple[float, float]]:
     forecast, levels = stats.norm(data["p"], 0.4), np.arange(1, 20) / 20
     quantiles = map(forecast.ppf, levels)
     return [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -108,26 +108,28 @@ def cases() -> Iterator[Case]:
     )
 
 
-def _on_a_fit(call, formula, data, cores=2):
+def _on_a_fit(
+    call: Callable, formula: str, data: pd.DataFrame, cores: int = 2
+) -> Callable[[], object]:
     return partial(call, rc.lrm(formula, data), data)
 
 
-def _instability(formula, data, cores):
+def _instability(formula: str, data: pd.DataFrame, cores: int) -> Callable[[], object]:
     return partial(rc.instability, rc.lrm(formula, data), seed=1, n_jobs=cores)
 
 
-def _read(reader, data, cores=2):
+def _read(reader: Callable, data: pd.DataFrame, cores: int = 2) -> Callable[[], object]:
     folder = tempfile.TemporaryDirectory()
     data.to_csv(Path(folder.name) / "data.csv", index=False)
     return lambda: reader(Path(folder.name) / "data.csv")
 
 
-def _forest(data, cores):
+def _forest(data: pd.DataFrame, cores: int) -> Callable[[], object]:
     procedure = rc.procedure(RandomForestClassifier(), data.filter(like="x"), data["y"])
     return partial(rc.validate, procedure, seed=1, n_jobs=cores)
 
 
-def _cross_validate(data, cores):
+def _cross_validate(data: pd.DataFrame, cores: int) -> Callable[[], object]:
     options = {
         "cv": RepeatedKFold(n_splits=10, n_repeats=5),
         "scoring": ["roc_auc", "neg_brier_score"],

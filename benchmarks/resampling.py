@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+
+import pandas as pd
 
 import rmscal as rc
 from benchmarks import inputs
@@ -52,7 +54,16 @@ def cases() -> Iterator[Case]:
         yield _case(verb, "1,000 x 10, 10 folds", (1000, 10), "lrm", "y", 0, folds, 50)
 
 
-def _case(verb, label, shape, fitter, outcome, penalty, options, target) -> Case:
+def _case(
+    verb: str,
+    label: str,
+    shape: tuple,
+    fitter: str,
+    outcome: str,
+    penalty: float,
+    options: dict,
+    target: float,
+) -> Case:
     data = partial(inputs.cohort, *shape)
     formula = inputs.formula(outcome, inputs.cohort(100, *shape[1:]))
     spelt = {name: json.dumps(value).replace("true", "TRUE") for name, value in options.items()}
@@ -63,6 +74,14 @@ def _case(verb, label, shape, fitter, outcome, penalty, options, target) -> Case
     return Case(verb, label, data, ours, {"rms": call}, target, setup)
 
 
-def _call(verb, fitter, formula, penalty, options, data, cores):
+def _call(
+    verb: str,
+    fitter: str,
+    formula: str,
+    penalty: float,
+    options: dict,
+    data: pd.DataFrame,
+    cores: int,
+) -> Callable[[], object]:
     fit = getattr(rc, fitter)(formula, data, penalty=penalty)
     return lambda: getattr(rc, verb)(fit, seed=1, n_jobs=cores, **options)

@@ -26,10 +26,10 @@ class Scenario:
     centre: float = -1.0
     design: str = "simple"
 
-    def risk(self, p):
+    def risk(self, p: np.ndarray | float) -> np.ndarray:
         return special.expit(self.intercept + self.slope * special.logit(p))
 
-    def draw(self, rng, n):
+    def draw(self, rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray, dict]:
         """Predictions, outcomes, and the options that describe how they were sampled."""
         size = 3 * n if self.design == "weighted" else n
         spread, chance, options = rng.normal(size=size), rng.normal(size=size), {}
@@ -45,7 +45,7 @@ class Scenario:
             p, y, options = p[kept], y[kept], {"weights": 3 - 2 * y[kept]}
         return p, y, options
 
-    def population(self):
+    def population(self) -> tuple[np.ndarray, np.ndarray]:
         p = special.expit(self.centre + stats.norm.ppf((np.arange(POPULATION) + 0.5) / POPULATION))
         return p, self.risk(p)
 
@@ -91,7 +91,7 @@ def true_measures(scenario: Scenario) -> dict[str, float]:
     }
 
 
-def covers(table: pd.DataFrame, truth) -> np.ndarray:
+def covers(table: pd.DataFrame, truth: np.ndarray) -> np.ndarray:
     lower, upper = table["lower"].to_numpy(), table["upper"].to_numpy()
     return np.where(np.isnan(truth), np.nan, (lower <= truth + 1e-12) & (truth - 1e-12 <= upper))
 

@@ -68,7 +68,7 @@ class PartialEffect(Printable):
 
     def printout(self) -> list[Part]:
         step = max(len(self.table) // 20, 1) if len(self.table) > 50 else 1
-        shown = self.table[::step].rename(
+        shown = self.table.iloc[::step].rename(
             index=lambda v: v if isinstance(v, str) else significant(v, 5)
         )
         notes = [f"Limits are {self.conf_int:g} confidence limits."] if self.conf_int else []

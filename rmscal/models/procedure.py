@@ -31,6 +31,8 @@ from rmscal.models.learners import (
 )
 from rmscal.numerics.arrays import Floats
 
+_OF_THE_CODE = (DeprecationWarning, FutureWarning)  # the model of all the rows has shown them
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Procedure(Printable):
@@ -110,7 +112,10 @@ class Procedure(Printable):
                 failures[place] = _in_a_line(error)
                 continue
             unseen.append(self._seen_and_unseen(predictions[-1], counts == 0))
-            warned += dict.fromkeys(_in_a_line(each.message) for each in caught)
+            of_the_fit = (
+                each.message for each in caught if not isinstance(each.message, _OF_THE_CODE)
+            )
+            warned += dict.fromkeys(map(_in_a_line, of_the_fit))
         stacked, recall = (
             np.reshape(predictions, (-1, len(self.rows.y))),
             np.reshape(unseen, (-1, 3)),

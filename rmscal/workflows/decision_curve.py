@@ -44,7 +44,7 @@ class DecisionCurve(Printable):
         shown = self.table.drop(columns="treat_none").dropna(axis=1, how="all")
         if len(shown) > 2 * _ROWS_SHOWN:
             step = len(shown) // (_ROWS_SHOWN + 7)
-            shown = shown[step - 1 :: step]
+            shown = shown.iloc[step - 1 :: step]
         limits = f", with {percent(self.conf_int)} limits" if self.conf_int else ""
         return [
             Heading(f"Net benefit of acting on the risk of {self.event}{limits}"),

@@ -192,6 +192,7 @@ def test_warnings_in_resamples_are_counted_and_raised_once():
     def grumbling(X, y):
         if len(y) < 200:
             warnings.warn("slow to converge", stacklevel=1)
+            warnings.warn("an option will be renamed", FutureWarning, stacklevel=1)
         return rc.lrm("y ~ x", X.assign(y=y))
 
     with warned("in 50, UserWarning: slow to converge") as raised:
