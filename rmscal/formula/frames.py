@@ -41,11 +41,13 @@ class Frame:
 
     def spelling(self, name: str) -> str:
         """The column's own name. Letter case may differ, as in exports, if that leaves one choice."""
+        if name in self.names:
+            return name
         alike = [own for own in self.names if own.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else name
 
     def series(self, name: str) -> pd.Series:
-        own = name if name in self.names else self.spelling(name)
+        own = self.spelling(name)
         if own not in self.names:
             raise RmscalError(f"The data have no column {name!r}. {suggestion(name, self.names)}")
         if self.names.count(own) > 1:

@@ -28,6 +28,4 @@ def with_likelihood(fit: Any, verb: str) -> Regression:
     regression = fit.regression(verb)
     if regression.rows.sampling_weight is not None:
         raise RmscalError(f"{verb} needs a true likelihood, which sampling weights do not give.")
-    if fit.penalty and verb == "lrtest":
-        raise RmscalError("lrtest needs unpenalised fits. Use .anova() for a penalised one.")
     return regression

@@ -157,10 +157,10 @@ def _of_linear_model(fit: Fit, data: Any) -> Distributions:
     if data is None:
         raise RmscalError("An ols fit needs the new rows to forecast: pass data=.")
     if estimates.centred_covariance is None:
-        mean, error = fit.predict(data), 0.0
+        mean, scale = fit.predict(data), estimates.sigma
     else:
-        limits = fit.predict(data, conf_int=0.5)
+        limits = fit.predict(data, conf_int=0.5, conf_type="individual")
         mean = limits["predicted"]
-        error = (limits["upper"] - mean).to_numpy() / estimates.critical_value(0.5)
-    frozen = stats.t(estimates.residual_df, mean.to_numpy(), np.hypot(estimates.sigma, error))
+        scale = (limits["upper"] - mean).to_numpy() / estimates.critical_value(0.5)
+    frozen = stats.t(estimates.residual_df, mean.to_numpy(), scale)
     return Distributions(frozen, mean.index if isinstance(data, pd.DataFrame) else None)

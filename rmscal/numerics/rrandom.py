@@ -129,7 +129,7 @@ class RRandom:
     def indices_and_uniforms(self, n: int, size: int) -> tuple[Ints, Floats]:
         """`size` times, an index below n and a uniform; the old sampler made both of one draw."""
         if self.sample_kind == "rounding":
-            uniform, index = np.modf(self.runif(size) * n)
+            uniform, index = np.modf(self._uniforms(size) * n)
             return index.astype(np.int64), uniform
         drawn = self.indices(np.tile([n, 0], size), np.ones(2 * size, np.int64))
         return drawn[::2], drawn[1::2].astype(float) * 2.0**-32

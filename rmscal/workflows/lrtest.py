@@ -37,6 +37,8 @@ def lrtest(fit1: Fit, fit2: Fit) -> LikelihoodRatioTest:
     small, large = sorted(
         (with_likelihood(fit, "lrtest") for fit in (fit1, fit2)), key=lambda r: len(r.names)
     )
+    if fit1.penalty or fit2.penalty:
+        raise RmscalError("lrtest needs unpenalised fits. Use .anova() for a penalised one.")
     y = [each.rows.by_subject(each.rows.by_record(each.rows.y)) for each in (small, large)]
     if small.outcome.levels != large.outcome.levels or not np.array_equal(y[0], y[1]):
         raise RmscalError(
