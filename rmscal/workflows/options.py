@@ -122,19 +122,19 @@ def chosen_plan(model: Model, method: str, options: Options) -> plans.Plan:
 
 def chosen_rows(model: Model, subset: Any) -> Bools:
     """`subset` as a mark per row, of a model that has a row per subject."""
-    if isinstance(subset, str) and model.origin.frame is not None:
-        frame = model.origin.frame
-        condition = resolve_names(parse(subset), frame.names)
-        columns = {name: frame.vector(name) for name in condition.names()}
-        marks = evaluate_rows(freeze(condition, columns), columns, len(frame)).take(
-            model.origin.used
-        )
+    origin, rows = model.origin, model.rows
+    records = rows.by_subject(np.arange(origin.used.sum()))
+    if isinstance(subset, str) and origin.frame is not None:
+        condition = resolve_names(parse(subset), origin.frame.names)
+        subjects = np.flatnonzero(origin.used)[records]
+        columns = {name: origin.frame.vector(name).take(subjects) for name in condition.names()}
+        marks = evaluate_rows(freeze(condition, columns), columns, len(subjects))
     else:
-        marks = to_vector(model.origin.per_record("subset", subset), "subset")
+        marks = to_vector(origin.per_record("subset", subset), "subset").take(records)
     if marks.is_factor or not np.isin(marks.values, (0, 1)).all():
         raise RmscalError("subset must be true or false in every row that the fit used.")
-    chosen = model.rows.by_subject(marks.values == 1)
-    if len(np.unique(model.rows.y[chosen])) < 2:
+    chosen = marks.values == 1
+    if len(np.unique(rows.y[chosen])) < 2:
         raise RmscalError(
             f"subset leaves {plural(int(chosen.sum()), 'row')}, and no two outcomes differ."
         )

@@ -90,7 +90,7 @@ def validate(
         group: Resample within these strata: a column's name, or values.
         cluster: Resample these clusters whole: a column's name, or values.
         subset: Fit all rows, but score only these: true or false per row, or a condition such as
-            `"sex == 'female'"`.
+            `"sex == 'female'"`, which sees the subjects that the fit used.
         kint: For an ordinal model, the intercept to judge, from 1. By default the middle one.
         repeats: How often to repeat cross-validation: once, or 5 times for a procedure.
         conf_int: The level of the bootstrap's limits; None for no limits.
@@ -129,7 +129,8 @@ def _corrections(study: Study, resampled: Resampled, names: tuple[str, ...]) -> 
     model, replicates, notes = study.model, resampled.replicates, []
     if not isinstance(model, RegressionModel):
         return []
-    if reversals := np.count_nonzero(replicates.test[:, names.index("Slope")] < 0):
+    tested = np.vstack([replicates.test, replicates.training]) if study.subset else replicates.test
+    if reversals := np.count_nonzero(tested[:, names.index("Slope")] < 0):
         notes.append(
             f"In {reversals:,} of the test samples the predictions ran against the outcome, and "
             "are scored so."

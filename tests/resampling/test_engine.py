@@ -238,3 +238,22 @@ def test_a_subset_is_scored_alone_however_rows_are_stored():
     same(by_condition.table, by_values.table)
     assert by_condition.n == by_values.n == 150
     assert "errors are those of the subset's" in said(by_values)
+
+
+def test_a_summary_in_a_subset_counts_repeated_rows():
+    counted = DATA.assign(times=np.where(DATA["x"] > 0, 3, 1))
+    repeated = counted.loc[counted.index.repeat(counted["times"])]
+    fits = rc.lrm("y ~ x + z", counted, freq_weights="times"), rc.lrm("y ~ x + z", repeated)
+    same(*(rc.validate(fit, subset="x > median(x)", B=10, seed=1).table for fit in fits))
+
+
+def test_a_subset_says_whenever_a_reversal_changed_the_result():
+    fit, changed = rc.lrm("y ~ x", DATA), 0
+    for seed in range(5):
+        ours, theirs = (
+            rc.validate(fit, subset="z > 1", B=20, seed=seed, as_rms=flag) for flag in (False, True)
+        )
+        differs = not ours.table.equals(theirs.table)
+        assert ("ran against the outcome" in said(ours)) == differs
+        changed += differs
+    assert changed
