@@ -24,11 +24,10 @@ def forest(ax: Axes | None, table: pd.DataFrame, response: str, ratios: bool) ->
         name if np.isnan(step) else f"{name} - {significant(to, 4)}:{significant(start, 4)}"
         for name, start, to, step in zip(table.index, low, high, difference, strict=True)
     ]
-    if ratios:  # a separated level's interval would squeeze all the others to a point
+    if ratios:
         lower, upper = np.clip([lower, upper], 1e-300, 1e300)
-        ends = np.clip([lower.min(), upper.max()], 1 / _WIDEST_RATIO, _WIDEST_RATIO)
-        ax.set(xscale="log", xlim=(min(ends[0], 1) / 1.15, max(ends[1], 1) * 1.15))
-        _ratio_ticks(ax)
+        ax.set(xscale="log", xlim=_ratio_range(lower.min(), upper.max()))
+        _ratio_ticks(ax.xaxis)
     places, colour = np.arange(len(table)), next_style(ax)["color"]
     ax.axvline(float(ratios), color=GREY, linewidth=0.8)
     ax.hlines(places, lower, upper, color=colour)
@@ -53,7 +52,9 @@ def importance(ax: Axes | None, excess: pd.Series) -> Axes:
     return ax
 
 
-def partial_effect(ax: Axes | None, table: pd.DataFrame, quantity: str, held: str) -> Axes:
+def partial_effect(
+    ax: Axes | None, table: pd.DataFrame, quantity: str, held: str, ratios: bool
+) -> Axes:
     """Curves with bands along a number; points with intervals along a few values."""
     ax = prepare(ax, (5.6, 4.2))
     variable, *by = table.index.names
@@ -80,7 +81,11 @@ def partial_effect(ax: Axes | None, table: pd.DataFrame, quantity: str, held: st
             range(len(x)), [plain(v if isinstance(v, str) else significant(v), 14) for v in x]
         )
         ax.set_xlim(-0.5, len(x) - 0.5)
-    label_axes(ax, str(variable), quantity)
+    if ratios:
+        ax.axhline(1, color=GREY, linewidth=0.8, zorder=1)
+        ax.set(yscale="log", ylim=_ratio_range(np.nanmin(table), np.nanmax(table)))
+        _ratio_ticks(ax.yaxis)
+    label_axes(ax, str(variable), quantity.replace(", against ", "\nagainst "))
     if held:
         ax.set_title(plain(f"Adjusted to {held}", 80), fontsize="small", color="0.25", loc="left")
     if by:
@@ -88,11 +93,17 @@ def partial_effect(ax: Axes | None, table: pd.DataFrame, quantity: str, held: st
     return ax
 
 
-def _ratio_ticks(ax: Axes) -> None:
+def _ratio_range(low: float, high: float) -> tuple[float, float]:
+    """Capped, since one wild interval would squeeze all the others to a point."""
+    low, high = np.clip([low, high], 1 / _WIDEST_RATIO, _WIDEST_RATIO)
+    return min(low, 1) / 1.15, max(high, 1) * 1.15
+
+
+def _ratio_ticks(axis: Any) -> None:
     from matplotlib.ticker import LogLocator, NullLocator
 
-    decades = np.log10(ax.get_xlim()[1] / ax.get_xlim()[0])
+    decades = np.ptp(np.log10(axis.get_view_interval()))
     steps = (1,) if decades > 2.5 else (1, 2, 5) if decades > 0.9 else (1, 1.5, 2, 3, 5, 7)
-    ax.xaxis.set_major_locator(LogLocator(subs=steps))
-    ax.xaxis.set_minor_locator(NullLocator())
-    ax.xaxis.set_major_formatter("{x:g}")
+    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter("{x:g}")

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ODDS_RATIO = " Odds Ratio"
+_RATIO_FOR = "Odds ratio for"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,7 +79,8 @@ class PartialEffect(Printable):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The predictions with their confidence limits."""
-        return effect_plots.partial_effect(ax, self.table, self.quantity, spell(self.adjusted_to))
+        held, ratios = spell(self.adjusted_to), self.quantity.startswith(_RATIO_FOR)
+        return effect_plots.partial_effect(ax, self.table, self.quantity, held, ratios)
 
 
 def effects(
@@ -153,7 +155,7 @@ def partial_effect(
     rows = pd.concat([grid, pd.DataFrame(held, grid.index)], axis=1)
     names = ("Probability of", "Log odds of", "Predicted")
     if against_typical:
-        names = ("Odds ratio for", "Log odds ratio for", "Difference in")
+        names = (_RATIO_FOR, "Log odds ratio for", "Difference in")
         table = _against_typical(estimates, settings, rows, wanted)
     else:
         table = pd.DataFrame(predict_frame(estimates, rows, wanted))

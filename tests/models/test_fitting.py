@@ -232,6 +232,7 @@ def test_an_odds_ratio_curve_passes_through_the_effect():
     curve = fit.partial_effect("x", [median, 1], ref_zero=True).table
     same(curve.iloc[0], [1, 1, 1])
     same(curve.iloc[1], fit.effects({"x": (median, 1)}).table.iloc[1, [3, 5, 6]])
+    assert fit.partial_effect("x", ref_zero=True).plot().get_yscale() == "log"
     assert fit.partial_effect("x", conf_int=None).plot().get_ylabel() == "Probability of y = 1"
 
 
