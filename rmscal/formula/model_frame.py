@@ -17,7 +17,7 @@ from rmscal.formula.doubts import doubt_about
 from rmscal.formula.evaluate import freeze, resolve_names
 from rmscal.formula.frames import Frame, check_row_count, to_weights
 from rmscal.formula.predictors import Predictor, coded_expression, declared, learn
-from rmscal.formula.syntax import Node, parse
+from rmscal.formula.syntax import Node, call, parse
 from rmscal.formula.terms import MAX_COLUMNS, Formula, expand
 from rmscal.formula.vectors import Vector
 from rmscal.numerics.arrays import Bools, Floats
@@ -109,6 +109,18 @@ def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None
         {name: replace(columns[name], values=columns[name].values.copy()) for name in read},
         repeats,
     )
+
+
+def dot_without(text: str, column: str) -> str:
+    """The formula, with a column taken out of what `.` stands for."""
+    dot = Node("name", ".")
+
+    def rewrite(node: Node) -> Node:
+        if node == dot:
+            return call("", Node("sum", "+-", (dot, Node("name", column))))
+        return replace(node, args=tuple(map(rewrite, node.args)))
+
+    return str(rewrite(parse(text)))
 
 
 def expand_over(text: str, frame: Frame) -> Formula:

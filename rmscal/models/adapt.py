@@ -28,4 +28,9 @@ def with_likelihood(fit: Any, verb: str) -> Regression:
     regression = fit.regression(verb)
     if regression.rows.sampling_weight is not None:
         raise RmscalError(f"{verb} needs a true likelihood, which sampling weights do not give.")
+    if regression.origin.cluster is not None:
+        raise RmscalError(
+            f"{verb} needs independent rows, and this fit has clusters. Its .anova() gives "
+            "cluster-robust tests, and validate() compares models or penalties by whole clusters."
+        )
     return regression

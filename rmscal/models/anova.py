@@ -12,10 +12,10 @@ from scipy.special import fdtrc
 
 from rmscal.display import effect_plots
 from rmscal.display.numbers import count, fixed, p_value
-from rmscal.display.printout import Heading, Part, Printable, Table
+from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError, brief, suggestion
 from rmscal.formula.design import Design
-from rmscal.measures.uncertainty import chi_square_p
+from rmscal.models.clusters import cluster_note, wald_p
 from rmscal.models.estimates import Estimates
 from rmscal.models.regression import Regression
 from rmscal.numerics.arrays import Floats, Ints
@@ -41,6 +41,7 @@ class Anova(Printable):
     table: pd.DataFrame
     response: str
     title: str = "Wald Statistics"
+    notes: tuple[str, ...] = ()
 
     def printout(self) -> list[Part]:
         formats = {"Chi-Square": fixed(2), "F": fixed(2), "d.f.": count, "P": p_value}
@@ -49,6 +50,7 @@ class Anova(Printable):
         return [
             Heading(f"{self.title}          Response: {self.response}"),
             Table(table.header, blanked),
+            *map(Note, self.notes),
         ]
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -65,7 +67,10 @@ def anova(estimates: Estimates, variables: Sequence[str], as_f: bool) -> Anova:
     chi_square = np.array([estimates.wald(tested) for tested in columns])
     df = np.array([len(tested) for tested in columns])
     if not as_f or estimates.sigma is None:
-        return Anova(_chi_squares(index, chi_square, df), estimates.outcome.name)
+        n_clusters = estimates.n_clusters
+        notes = () if n_clusters is None else (cluster_note(n_clusters),)
+        table = _chi_squares(index, chi_square, df, n_clusters)
+        return Anova(table, estimates.outcome.name, notes=notes)
     variance, residual_df, f = estimates.sigma**2, estimates.residual_df, chi_square / df
     squares = {"Partial SS": chi_square * variance, "MS": f * variance}
     table = pd.DataFrame(
@@ -78,8 +83,8 @@ def anova(estimates: Estimates, variables: Sequence[str], as_f: bool) -> Anova:
 
 def likelihood_ratios(design: Design, regression: Regression, variables: Sequence[str]) -> Anova:
     """The same rows, each from a refit without its columns."""
-    if regression.penalty is not None or regression.rows.sampling_weight is not None:
-        raise RmscalError('test="LR" needs a fit without a penalty or sampling weights.')
+    if regression.penalty is not None or regression.is_robust:
+        raise RmscalError('test="LR" needs a fit without a penalty, sampling weights or clusters.')
     index, columns = _pooled(design, variables)
     places = np.arange(len(regression.names))[None] - regression.n_intercepts
     with single_threaded_blas(), np.errstate(all="ignore"):
@@ -89,8 +94,10 @@ def likelihood_ratios(design: Design, regression: Regression, variables: Sequenc
     return Anova(table, regression.outcome.name, "Likelihood Ratio Statistics")
 
 
-def _chi_squares(index: pd.Index, chi_square: Floats, df: Ints) -> pd.DataFrame:
-    p = [chi_square_p(*test) for test in zip(chi_square, df, strict=True)]
+def _chi_squares(
+    index: pd.Index, chi_square: Floats, df: Ints, n_clusters: int | None = None
+) -> pd.DataFrame:
+    p = wald_p(chi_square, df, n_clusters)
     return pd.DataFrame({"Chi-Square": chi_square, "d.f.": df, "P": p}, index)
 
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
+from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError
-from rmscal.formula.frames import Frame, aligned
+from rmscal.formula.doubts import check_spelling
+from rmscal.formula.frames import Frame, aligned, named_column
 from rmscal.formula.outcome import Outcome
+from rmscal.formula.vectors import to_vector
 from rmscal.measures.sample import Ranking, Sample, Scale
 from rmscal.numerics.arrays import Bools, Floats, Ints
 
@@ -29,14 +32,22 @@ class Origin:
         index: Of all the user's rows.
         used: Which of them were fitted.
         frame: For looking up a column by name. It is never pickled: it may hold anything.
+        cluster: Each fitted record's cluster, numbered from 0, if the fit has clusters.
+        cluster_column: The name of their column, if they were given by name.
     """
 
     index: pd.Index
     used: Bools
     frame: Frame | None = None
+    cluster: Ints | None = None
+    cluster_column: str | None = None
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Origin, (self.index, self.used)
+        return Origin, (self.index, self.used, None, self.cluster, self.cluster_column)
+
+    @property
+    def n_clusters(self) -> int | None:
+        return None if self.cluster is None else int(self.cluster.max()) + 1
 
     @property
     def used_index(self) -> pd.Index:
@@ -55,6 +66,23 @@ class Origin:
         if hasattr(values, "__len__") and len(values) == self.used.sum():
             return aligned(argument, values, self.used_index, labelled=labelled)
         return aligned(argument, values, self.index, labelled=labelled)[self.used]
+
+    def level_numbers(self, argument: str, values: Any) -> Ints:
+        """Each record's `group` or `cluster`, numbered from 0."""
+        vector = to_vector(self.per_record(argument, values), argument, dates_as_levels=True)
+        check_spelling(vector, argument)
+        if missing := int(vector.missing.sum()):
+            raise RmscalError(
+                f"{argument} is missing for {plural(missing, 'row')} that the fit used."
+            )
+        return pd.factorize(vector.values, sort=True)[0].astype(np.int64)
+
+    def with_cluster(self, cluster: Any) -> Origin:
+        """`cluster` is a column's name, or values."""
+        numbers = self.level_numbers("cluster", cluster)
+        if not numbers.any():
+            raise RmscalError("cluster has one value in all the rows used. It needs at least 2.")
+        return replace(self, cluster=numbers, cluster_column=named_column(cluster))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class Estimates:
             are taken there, which keeps its digits when a column lies far from zero.
         sigma: A linear model's residual standard deviation.
         residual_df: For t and F tests; infinite for a logistic model.
+        n_clusters: How many a cluster-robust covariance rests on.
     """
 
     outcome: Outcome
@@ -33,6 +34,12 @@ class Estimates:
     centred_covariance: Floats | None = None
     sigma: float | None = None
     residual_df: float = math.inf
+    n_clusters: int | None = None
+
+    @property
+    def df(self) -> float:
+        """Of the t distribution behind limits and P values."""
+        return self.residual_df if self.n_clusters is None else self.n_clusters - 1
 
     @property
     def n_intercepts(self) -> int:
@@ -63,13 +70,11 @@ class Estimates:
         return np.sqrt(np.maximum(row_dot(rows @ self._centred(), rows), 0))
 
     def critical_value(self, conf_int: float) -> float:
-        return critical_value(confidence_level(conf_int), self.residual_df)
+        return critical_value(confidence_level(conf_int), self.df)
 
     def p_values(self, statistics: Floats) -> Floats:
         tail = -np.abs(statistics)
-        return np.asarray(
-            2 * (ndtr(tail) if math.isinf(self.residual_df) else stdtr(self.residual_df, tail))
-        )
+        return np.asarray(2 * (ndtr(tail) if math.isinf(self.df) else stdtr(self.df, tail)))
 
     def _centred(self) -> Floats:
         if self.centred_covariance is None:

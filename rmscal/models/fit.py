@@ -19,15 +19,16 @@ from rmscal.formula.syntax import Node, parse
 from rmscal.formula.vectors import Vector
 from rmscal.models import saved_estimates, statsmodels_fit, storage
 from rmscal.models.anova import Anova, anova, likelihood_ratios
-from rmscal.models.base import SAMPLING_WEIGHTS
 from rmscal.models.effects import Effects, PartialEffect, effects, partial_effect
 from rmscal.models.equation import Equation, equation
 from rmscal.models.estimates import Estimates
-from rmscal.models.fit_printout import data_notes, fit_printout
+from rmscal.models.fit_printout import data_notes, fit_printout, is_robust
+from rmscal.models.fit_statistics import statistics
 from rmscal.models.predictions import Wanted, predict, predict_frame
 from rmscal.models.regression import Regression
 from rmscal.models.settings import Settings
 from rmscal.numerics.arrays import Floats
+from rmscal.numerics.threads import single_threaded_blas
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,7 @@ class Fit(Printable):
                 "F", the default for `ols`.
         """
         tests: tuple[str, ...] = ("Chisq", "LR") if self.estimates.outcome.levels else ("Chisq",)
-        if np.isfinite(self.estimates.residual_df) and SAMPLING_WEIGHTS not in self._notes():
+        if np.isfinite(self.estimates.residual_df) and not is_robust(self.estimates, self._notes()):
             tests = ("F", *tests)
         test = choice("For this model, test", test or tests[0], tests)
         if test == "LR":
@@ -218,10 +219,26 @@ class Fit(Printable):
             flag("ref_zero", ref_zero),
         )
 
+    def with_cluster(self, cluster: Any) -> Fit:
+        """The same fit, as if it had been given `cluster=`: a column's name, or values."""
+        regression = self.regression("cluster=").with_cluster(cluster)
+        assert self.data is not None
+        with single_threaded_blas(), np.errstate(all="ignore"):
+            covariance, stats = regression.centred_covariance, statistics(regression)
+        estimates = replace(
+            self.estimates, centred_covariance=covariance, n_clusters=regression.origin.n_clusters
+        )
+        data = replace(self.data, regression=regression)
+        return replace(self, estimates=estimates, stats=stats, data=data)
+
     def with_coefficients(self, coefficients: Floats, note: str) -> Fit:
         """A model of the same columns, without standard errors or data."""
         estimates = replace(
-            self.estimates, coefficients=coefficients, centred_covariance=None, sigma=None
+            self.estimates,
+            coefficients=coefficients,
+            centred_covariance=None,
+            sigma=None,
+            n_clusters=None,
         )
         return Fit(
             self.formula,

@@ -11,11 +11,14 @@ from rmscal.display.numbers import count, fixed, p_value, plural, significant
 from rmscal.display.printout import Heading, Note, Panels, Part, Table, Verbatim
 from rmscal.measures.uncertainty import chi_square_p
 from rmscal.models.base import SAMPLING_WEIGHTS
+from rmscal.models.clusters import cluster_note, wald_p
 from rmscal.models.estimates import Estimates
 from rmscal.models.regression import Regression
 from rmscal.numerics.ranks import quantiles
 
-_RATIO_TEST, _INDEXES = "Model Likelihood\nRatio Test", "Discrimination\nIndexes"
+_Panel = list[tuple[str, str]]
+
+_INDEXES = "Discrimination\nIndexes"
 _three = fixed(3)
 _ACROSS, _MOST_INTERCEPTS = 12, 9
 
@@ -49,13 +52,13 @@ def fit_printout(
         lines = (zip(*counts[i : i + _ACROSS], strict=True) for i in range(0, len(counts), _ACROSS))
         parts.append(Heading("Frequencies of Responses"))
         parts += [Table(levels, [sizes], 0) for levels, sizes in lines]
-    weighted = SAMPLING_WEIGHTS in notes  # all that a loaded model knows of them
-    if len(stats) and outcome.levels:
-        parts.append(
-            _logistic_panels(stats, [] if outcome.is_ordinal else counts, regression, weighted)
-        )
-    elif len(stats):
-        parts += _linear_panels(stats, estimates, regression, weighted)
+    if len(stats):
+        robust = is_robust(estimates, notes)
+        test = _wald_test(estimates) if robust else _ratio_test(stats, regression)
+        if outcome.levels:
+            parts.append(_logistic_panels(stats, [] if outcome.is_ordinal else counts, test))
+        else:
+            parts += _linear_panels(stats, estimates, regression, test)
     table, k = coefficient_table(estimates), estimates.n_intercepts
     if k > _MOST_INTERCEPTS:
         return [
@@ -66,6 +69,11 @@ def fit_printout(
     return [*parts, table]
 
 
+def is_robust(estimates: Estimates, notes: Sequence[str]) -> bool:
+    """Whether the covariance is a sandwich. Of its weights, a loaded model has only the note."""
+    return estimates.n_clusters is not None or SAMPLING_WEIGHTS in notes
+
+
 def data_notes(regression: Regression, dropped: Mapping[str, int]) -> list[str]:
     """What a reader must know about the rows behind the figures."""
     used, notes = regression.origin.used, []
@@ -74,12 +82,15 @@ def data_notes(regression: Regression, dropped: Mapping[str, int]) -> list[str]:
         notes.append(f"{(~used).sum():,} of {plural(len(used), 'row')} left out ({reasons}).")
     if regression.separated:
         notes.append("The data are separated: some coefficients have no finite estimate.")
+    if (n_clusters := regression.origin.n_clusters) is not None:
+        notes.append(cluster_note(n_clusters))
     return notes + regression.rows.weight_notes()
 
 
 def coefficient_table(estimates: Estimates) -> Table:
     table = pd.DataFrame({"Coef": estimates.coefficients}, estimates.names)
-    statistic, tail = ("Wald Z", "Pr(>|Z|)") if estimates.outcome.levels else ("t", "Pr(>|t|)")
+    normal = estimates.outcome.levels and estimates.n_clusters is None
+    statistic, tail = ("Wald Z", "Pr(>|Z|)") if normal else ("t", "Pr(>|t|)")
     if estimates.centred_covariance is not None:
         table["S.E."] = estimates.standard_errors
         table[statistic] = table["Coef"] / table["S.E."]
@@ -92,13 +103,25 @@ def coefficient_table(estimates: Estimates) -> Table:
     return Table.of(table, {statistic: fixed(2), tail: p_value})
 
 
-def _logistic_panels(
-    stats: pd.Series, counts: list[tuple[str, str]], regression: Regression | None, weighted: bool
-) -> Panels:
-    test = [("LR chi2", fixed(2)(stats["Model L.R."])), ("d.f.", count(stats["d.f."]))]
-    test.append(("Pr(> Wald)" if weighted else "Pr(> chi2)", p_value(stats["P"])))
-    if regression and regression.penalty is not None:
+def _ratio_test(stats: pd.Series, regression: Regression | None) -> dict[str, _Panel]:
+    chi_square, df = stats["Model L.R."], stats["d.f."]
+    test = [("LR chi2", fixed(2)(chi_square)), ("d.f.", count(df))]
+    test.append(("Pr(> chi2)", p_value(chi_square_p(chi_square, df))))
+    if regression and regression.penalty is not None and not regression.is_linear:
         test.append(("Penalty", fixed(2)(float(regression.penalty_of(regression.parameters)))))
+    return {"Model Likelihood\nRatio Test": test}
+
+
+def _wald_test(estimates: Estimates) -> dict[str, _Panel]:
+    df = len(estimates.design.columns)
+    testable = estimates.centred_covariance is not None and df < (estimates.n_clusters or np.inf)
+    wald = estimates.wald(list(range(df))) if testable else np.nan
+    p = float(wald_p(wald, df, estimates.n_clusters))
+    test = [("Wald chi2", fixed(2)(wald)), ("d.f.", count(df)), ("Pr(> Wald)", p_value(p))]
+    return {"Model Wald\nTest": test}
+
+
+def _logistic_panels(stats: pd.Series, counts: _Panel, test: dict[str, _Panel]) -> Panels:
     adjusted = [(str(name), _three(value)) for name, value in stats.items() if "," in str(name)]
     ranks = {"C": "C", "Dxy": "Dxy", "gamma": "Gamma", "tau-a": "Tau-a"}
     return Panels(
@@ -108,7 +131,7 @@ def _logistic_panels(
                 *counts,
                 ("max |deriv|", f"{stats['Max Deriv']:.0e}"),
             ],
-            _RATIO_TEST: test,
+            **test,
             _INDEXES: [("R2", _three(stats["R2"])), *adjusted, ("Brier", _three(stats["Brier"]))],
             "Rank Discrim.\nIndexes": [
                 (shown, _three(stats[name])) for shown, name in ranks.items()
@@ -118,22 +141,16 @@ def _logistic_panels(
 
 
 def _linear_panels(
-    stats: pd.Series, estimates: Estimates, regression: Regression | None, weighted: bool
+    stats: pd.Series, estimates: Estimates, regression: Regression | None, test: dict[str, _Panel]
 ) -> list[Part]:
-    n, df = stats["n"], stats["d.f."]
+    n = stats["n"]
     adjusted = 1 - (1 - stats["R2"]) * (n - 1) / estimates.residual_df
-    test = [("LR chi2", fixed(2)(stats["Model L.R."])), ("d.f.", count(df))]
-    if weighted:
-        wald = estimates.wald(list(range(len(estimates.design.columns))))
-        test.append(("Pr(> Wald)", p_value(chi_square_p(wald, df))))
-    else:
-        test.append(("Pr(> chi2)", p_value(chi_square_p(stats["Model L.R."], df))))
     size = [("Obs", count(n)), ("sigma", fixed(4)(stats["Sigma"]))]
     indexes = [("R2", stats["R2"]), ("R2 adj", adjusted), ("g", stats["g"])]
     panels = Panels(
         {
             "": [*size, ("d.f.", count(estimates.residual_df))],
-            _RATIO_TEST: test,
+            **test,
             _INDEXES: [(name, _three(value)) for name, value in indexes],
         }
     )

@@ -14,8 +14,8 @@ from rmscal.measures.scores import (
     squared_error,
     variance_explained,
 )
-from rmscal.measures.uncertainty import chi_square_p
 from rmscal.models.base import apparent_sample
+from rmscal.models.clusters import wald_p
 from rmscal.models.estimates import wald_statistic
 from rmscal.models.refitting import RegressionModel
 from rmscal.models.regression import Regression
@@ -42,12 +42,18 @@ def logistic_statistics(regression: Regression) -> pd.Series:
     n, k = regression.rows.n_subjects, regression.n_intercepts
     width = len(regression.names) - k
     tested = chi_square
-    if regression.rows.sampling_weight is not None:  # the weighted ratio is no chi-square
+    if regression.is_robust:  # the likelihood ratio is then no chi-square
         tested = wald_statistic(regression.parameters[k:], regression.covariance[k:, k:])
     penalised = chi_square - float(regression.penalty_of(regression.parameters))
     gradient = regression.at_solution.gradient[0] @ regression.scaling.from_own
     names = ["Obs", "Max Deriv", "Model L.R.", "d.f.", "P", "C", "Dxy", "Gamma", "Tau-a", "R2"]
-    values = [n, np.abs(gradient).max(), chi_square, df, chi_square_p(tested, df)]
+    values = [
+        n,
+        np.abs(gradient).max(),
+        chi_square,
+        df,
+        wald_p(tested, width if regression.is_robust else df, regression.origin.n_clusters),
+    ]
     values += [ranks.c[0], ranks.dxy[0], ranks.gamma[0], ranks.tau_a[0]]
     values += [nagelkerke(np.array(penalised), np.array(_null_deviance(regression)), np.array(n))]
     for size in (n, n * (1 - ((levels / levels.sum()) ** 3).sum())):  # actual, then effective
@@ -74,6 +80,10 @@ def linear_statistics(regression: Regression) -> pd.Series:
             "Sigma": np.sqrt(variance) * regression.scaling.y_spread,
         }
     )
+
+
+def statistics(regression: Regression) -> pd.Series:
+    return (linear_statistics if regression.is_linear else logistic_statistics)(regression)
 
 
 def _null_deviance(regression: Regression) -> float:

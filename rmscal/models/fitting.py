@@ -18,7 +18,7 @@ from rmscal.models import statsmodels_fit
 from rmscal.models.base import Origin
 from rmscal.models.estimates import Estimates
 from rmscal.models.fit import Fit, FittedData
-from rmscal.models.fit_statistics import linear_statistics, logistic_statistics
+from rmscal.models.fit_statistics import statistics
 from rmscal.models.penalty import penalty_factors, penalty_matrix
 from rmscal.models.regression import Records, Regression
 from rmscal.numerics.arrays import Floats
@@ -33,6 +33,7 @@ def lrm(
     weights: Any = None,
     freq_weights: Any = None,
     penalty: float | Mapping[str, float] = 0,
+    cluster: Any = None,
 ) -> Fit:
     """Fit a logistic model: binary, or proportional odds if the outcome has more levels.
 
@@ -46,13 +47,18 @@ def lrm(
             repeated so.
         penalty: One number, or one for each of "simple", "nonlinear", "interaction" and
             "nonlinear_interaction" terms.
+        cluster: What rows share, such as a patient or a hospital, as a column's name or values.
+            Standard errors, limits and tests are then cluster-robust, and resamples keep clusters
+            whole. `.` in the formula leaves the column out.
 
     Examples:
         >>> import rmscal as rc
         >>> rc.lrm("y > 3 ~ service", rc.datasets.insteval()).params.round(4).to_dict()
         {'Intercept': -0.1548, 'service=1': -0.1531}
     """
-    return _fit(formula, data, weights, freq_weights, penalty, partial(_levels, event=event))
+    return _fit(
+        formula, data, weights, freq_weights, penalty, cluster, partial(_levels, event=event)
+    )
 
 
 def ols(
@@ -62,9 +68,10 @@ def ols(
     weights: Any = None,
     freq_weights: Any = None,
     penalty: float | Mapping[str, float] = 0,
+    cluster: Any = None,
 ) -> Fit:
     """Fit a linear model by least squares. The arguments are those of `lrm`."""
-    return _fit(formula, data, weights, freq_weights, penalty, _numbers)
+    return _fit(formula, data, weights, freq_weights, penalty, cluster, _numbers)
 
 
 def _levels(rows: ModelFrame, event: object) -> tuple[Outcome, Floats]:
@@ -89,26 +96,32 @@ def _fit(
     weights: Any,
     freq_weights: Any,
     penalty: Any,
+    cluster: Any,
     read_outcome: Callable[[ModelFrame], tuple[Outcome, Floats]],
 ) -> Fit:
     frame = Frame(data)
     with listening() as warnings:
+        if isinstance(cluster, str):
+            formula = model_frame.dot_without(formula, frame.spelling(cluster))
         rows = model_frame.build(formula, frame, weights, freq_weights)
-        fit = _solve(frame, rows, *read_outcome(rows), penalty)
+        origin = Origin(frame.index, rows.used, frame)
+        if cluster is not None:
+            origin = origin.with_cluster(cluster)
+        fit = _solve(origin, rows, *read_outcome(rows), penalty)
     assert fit.data is not None
     given = {"weights": weights, "freq_weights": freq_weights}
     named = {option: named_column(values) for option, values in given.items() if values is not None}
     return replace(fit, data=replace(fit.data, warnings=tuple(warnings), weight_columns=named))
 
 
-def _solve(frame: Frame, rows: ModelFrame, outcome: Outcome, y: Floats, penalty: Any) -> Fit:
+def _solve(origin: Origin, rows: ModelFrame, outcome: Outcome, y: Floats, penalty: Any) -> Fit:
     factors, design = penalty_factors(penalty), rows.design
     terms = design.term_names
     with single_threaded_blas(), np.errstate(all="ignore"):
         regression = Regression.pose(
             Records(rows.x, y, rows.offset, rows.weights, rows.frequencies),
             outcome,
-            Origin(frame.index, rows.used, frame),
+            origin,
             design.column_names,
             [terms[column.term] for column in design.columns],
         )
@@ -119,19 +132,16 @@ def _solve(frame: Frame, rows: ModelFrame, outcome: Outcome, y: Floats, penalty:
                 statsmodels_fit.fit_scaled(regression) if has_estimator else regression.polish()
             )
         regression.warn_if_separated()
-        stats = (linear_statistics if regression.is_linear else logistic_statistics)(regression)
-        scaling = regression.scaling
-        spread = (
-            np.concatenate([np.ones(regression.n_intercepts), scaling.spread]) / scaling.y_spread
-        )
+        stats, scaling = statistics(regression), regression.scaling
         estimates = Estimates(
             outcome,
             design,
             scaling.own_parameters(regression.parameters),
             scaling.centre,
-            regression.covariance / np.outer(spread, spread),
+            regression.centred_covariance,
             stats.get("Sigma"),
             stats["n"] - stats["d.f."] - 1 if regression.is_linear else np.inf,
+            origin.n_clusters,
         )
     return Fit(
         rows.formula,

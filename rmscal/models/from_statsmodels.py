@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,24 @@ def from_statsmodels(result: Any) -> Regression:
     regression = regression if regression.separated else regression.polish()
     theirs = x @ np.asarray(result.params, float) + (0 if offset is None else offset)
     _check_same_fit(regression, theirs[used])
-    return regression
+    return _with_their_covariance(regression, result, used)
+
+
+def _with_their_covariance(regression: Regression, result: Any, used: Bools) -> Regression:
+    """What the result's `cov_type` says of its rows holds for resamples and step-down too."""
+    kind = str(getattr(result, "cov_type", "nonrobust")).lower()
+    if kind in ("nonrobust", "fixed scale", "fixed_scale", "eim", "oim"):
+        return regression
+    if kind in ("hc0", "hc1", "hc2", "hc3"):
+        return replace(regression, sandwich=True)
+    groups = np.squeeze(result.cov_kwds["groups"]) if kind == "cluster" else None
+    if groups is None or groups.shape != used.shape:
+        raise RmscalError(
+            f"This statsmodels fit has cov_type={result.cov_type!r}, with rows that depend on each "
+            "other in a way that resampling cannot keep. Give it one column of independent "
+            'clusters: cov_type="cluster", cov_kwds={"groups": ...}.'
+        )
+    return regression.with_cluster(np.asarray(groups)[used])
 
 
 def _is_linear(result: Any) -> bool:

@@ -23,11 +23,20 @@ _TIED_WITHIN = 1e-10  # logits, or standard deviations of y: above the solver's 
 
 @dataclass(frozen=True)
 class RegressionModel:
-    """A solved regression, the event to predict, and any step-down to repeat."""
+    """A solved regression, the event to predict, and any step-down to repeat.
+
+    Attributes:
+        as_rms: Whether a refit fails wherever R's does, even if it has a maximum.
+    """
 
     regression: Regression
     event_level: int = 1
     step_down: StepDown | None = None
+    as_rms: bool = False
+
+    def __post_init__(self) -> None:
+        if self.step_down:  # which needs each resample's covariance
+            object.__setattr__(self, "regression", self.regression.split_by_cluster())
 
     @property
     def rows(self) -> Rows:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pandas as pd
 from rmscal.errors import RmscalError, listing, warn
 from rmscal.formula.outcome import Outcome
 from rmscal.models.base import Origin, Rows
+from rmscal.models.clusters import cluster_covariance
 from rmscal.models.scaling import Scaling
 from rmscal.numerics import cholesky
 from rmscal.numerics.arrays import Bools, Floats, Ints
@@ -42,6 +44,7 @@ class Regression:
     Attributes:
         names: Of the parameters, intercepts first.
         terms: Each term's parameters; step-down drops them together.
+        sandwich: Whether the covariance is robust even without sampling weights or clusters.
     """
 
     outcome: Outcome
@@ -55,6 +58,7 @@ class Regression:
     parameters: Floats
     penalty: Floats | None = None
     separated: bool = False
+    sandwich: bool = False
 
     @classmethod
     def pose(
@@ -95,6 +99,28 @@ class Regression:
     @property
     def is_linear(self) -> bool:
         return not self.outcome.levels
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether the likelihood only gives the estimates, and no variances or tests."""
+        weighted = self.rows.sampling_weight is not None
+        return self.sandwich or weighted or self.origin.cluster is not None
+
+    def with_cluster(self, cluster: Any) -> Regression:
+        """The same fit with a cluster-robust covariance. `cluster` is a column's name, or values."""
+        return replace(self, origin=self.origin.with_cluster(cluster))
+
+    def split_by_cluster(self) -> Regression:
+        """The same fit, in which no row is shared between clusters."""
+        rows, cluster = self.rows, self.origin.cluster
+        if cluster is None or rows.of_record is None:
+            return self
+        of_record, pairs = pd.factorize(cluster * len(rows.y) + rows.of_record)
+        chosen = pairs % len(rows.y)
+        count = np.bincount(of_record, rows.frequencies).astype(float)
+        weight = None if rows.sampling_weight is None else rows.sampling_weight[chosen]
+        split = Rows(rows.y[chosen], count, weight, of_record, rows.frequencies)
+        return self._with_rows(split, chosen)
 
     def likelihood(
         self, weight: Floats | None = None, y: Floats | None = None, free: Bools | None = None
@@ -185,19 +211,42 @@ class Regression:
         return deviance / (likelihood.total_weight - (self.penalty is None) * len(self.names))
 
     def covariances(self, likelihood: Likelihood, parameters: Floats, at: Derivatives) -> Floats:
-        """Of each fit in a batch. Sampling weights call for the sandwich."""
-        bread = invert(at.information)
-        if self.rows.sampling_weight is None:
-            return bread * self.dispersion(likelihood, at.deviance)[:, None, None]
+        """Of each fit in a batch. With clusters, the rows must be those of `split_by_cluster`."""
+        bread, dispersion = invert(at.information), self.dispersion(likelihood, at.deviance)
+        if not self.is_robust:
+            return bread * dispersion[:, None, None]
+        sampling_weight = 1 if self.rows.sampling_weight is None else self.rows.sampling_weight
         for place, alone in enumerate(np.eye(len(bread), dtype=bool)):
-            scores = likelihood.take(alone).row_scores(parameters[alone])
-            scores *= np.sqrt(likelihood.weight[place] * self.rows.sampling_weight)[:, None]
-            bread[place] = bread[place] @ (scores.T @ scores) @ bread[place]
+            one, own = likelihood.take(alone), parameters[alone]
+            if (cluster := self._cluster_of_row) is not None:
+                drawn = np.bincount(cluster, one.weight[0]) / np.bincount(cluster, self.rows.weight)
+                bread[place] = cluster_covariance(
+                    one, own, bread[place], dispersion[place], cluster, drawn
+                )
+            else:
+                scores = one.row_scores(own) * np.sqrt(one.weight[0] * sampling_weight)[:, None]
+                bread[place] = bread[place] @ (scores.T @ scores) @ bread[place]
         return bread
 
     @cached_property
     def covariance(self) -> Floats:
-        return self.covariances(self.likelihood(), self.parameters[None], self.at_solution)[0]
+        split = self.split_by_cluster()
+        return split.covariances(split.likelihood(), self.parameters[None], self.at_solution)[0]
+
+    @property
+    def centred_covariance(self) -> Floats:
+        """In the columns' own units, with the intercepts taken at the scaling's centre."""
+        spread = np.concatenate([np.ones(self.n_intercepts), self.scaling.spread])
+        spread /= self.scaling.y_spread
+        return self.covariance / np.outer(spread, spread)
+
+    @cached_property
+    def _cluster_of_row(self) -> Ints | None:
+        if self.origin.cluster is None:
+            return None
+        cluster = np.empty(len(self.rows.y), np.int64)
+        cluster[self.rows.of_subject] = self.rows.by_subject(self.origin.cluster)
+        return cluster
 
     def predict(self, parameters: Floats, event_level: int = 1) -> Floats:
         """For each set of parameters, every row's logit of the event, or its expected outcome."""
@@ -212,10 +261,12 @@ class Regression:
     def one_row_per_subject(self) -> Regression:
         if len(self.rows.y) == self.rows.n_subjects:
             return self
-        chosen = self.rows.of_subject
+        return self._with_rows(self.rows.one_per_subject(), self.rows.of_subject)
+
+    def _with_rows(self, rows: Rows, chosen: Ints) -> Regression:
         return replace(
             self,
-            rows=self.rows.one_per_subject(),
+            rows=rows,
             columns=SharedColumns(self.columns.values[chosen]),
             offset=None if self.offset is None else self.offset[chosen],
         )

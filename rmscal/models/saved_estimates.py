@@ -28,6 +28,7 @@ def to_plain(estimates: Estimates) -> dict[str, Any]:
         else None,
         "sigma": estimates.sigma,
         "residual_df": estimates.residual_df,
+        "n_clusters": estimates.n_clusters,
         "variables": {
             name: {"kind": v.kind, "levels": v.levels} for name, v in design.variables.items()
         },
@@ -74,6 +75,7 @@ def from_plain(plain: dict[str, Any]) -> Estimates:
         None if covariance is None else numbers(covariance, size, size),
         None if plain["sigma"] is None else float(plain["sigma"]),
         math.inf if plain["residual_df"] is None else float(plain["residual_df"]),
+        None if plain.get("n_clusters") is None else int(plain["n_clusters"]),
     )
     expressions = [*(each.expression for each in design.predictors), *design.offsets]
     if estimates.names != plain["names"] or {n for e in expressions for n in e.names()} - {

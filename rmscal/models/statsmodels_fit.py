@@ -33,7 +33,10 @@ def own_results(regression: Regression, x: Any, y: Any, offset: Floats | None) -
     if rows.sampling_weight is not None:
         weight = rows.sampling_weight[rows.of_subject]
     model = _model(regression.is_linear, y, x, offset, weight)
-    robust = {} if weight is None else {"cov_type": "HC0"}
+    robust: dict[str, Any] = {} if weight is None else {"cov_type": "HC0"}
+    if regression.origin.cluster is not None:
+        groups = rows.by_subject(regression.origin.cluster)
+        robust = {"cov_type": "cluster", "cov_kwds": {"groups": groups}, "use_t": True}
     if regression.is_linear:
         return model.fit(method="qr", **robust)
     start = regression.scaling.own_parameters(regression.parameters)

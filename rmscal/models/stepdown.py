@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtri
 
 from rmscal.errors import RmscalError, choice, number, suggestion, warn, whole_number
+from rmscal.models.clusters import wald_p
 from rmscal.models.regression import Regression
 from rmscal.numerics import cholesky
 from rmscal.numerics.arrays import Bools, Floats, Ints, row_dot
@@ -49,6 +50,7 @@ class StepDown:
     sls: float
     aics: float
     k_aic: float = 2.0
+    n_clusters: int | None = None
 
     @classmethod
     def of(
@@ -69,6 +71,7 @@ class StepDown:
             number("sls", sls, 0, 1),
             number("aics", aics),
             number("k_aic", k_aic, 0),
+            regression.origin.n_clusters,
         )
         if checked.rule == "aic" and sls != 0.05:
             warn('sls= has no effect, as in R, unless rule="p".')
@@ -109,11 +112,19 @@ class StepDown:
                 _condition_on_zero(state, going[column >= 0], column[column >= 0])
         return state
 
+    def aic(self, chi_square: Floats, df: Ints) -> Floats:
+        """With clusters, from the chi-square that has the same P as the test."""
+        if self.n_clusters is not None:
+            chi_square = chdtri(df, wald_p(chi_square, df, self.n_clusters))
+        return chi_square - self.k_aic * df
+
     def _strength(self, chi_square: Floats, df: Ints) -> Floats:
-        """Larger for a term with more claim to stay."""
+        """Larger for a term with more claim to stay. One that cannot be tested stays."""
         if self.rule == "aic":
-            return chi_square - self.k_aic * df
-        return np.asarray(-chdtrc(df, chi_square))
+            strength = self.aic(chi_square, df)
+        else:
+            strength = -wald_p(chi_square, df, self.n_clusters)
+        return np.fmin(strength, np.finfo(float).max)
 
     @staticmethod
     def _wald(state: Elimination, going: Ints, padded: Ints, df: Ints) -> Floats:

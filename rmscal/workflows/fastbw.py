@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtr
 
 from rmscal.display.numbers import count, fixed, p_value, significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.models.adapt import as_regression
+from rmscal.models.clusters import cluster_note, wald_p
 from rmscal.models.fit_statistics import linear_statistics
 from rmscal.models.stepdown import StepDown
 
@@ -29,6 +29,7 @@ class BackwardElimination(Printable):
     table: pd.DataFrame
     names_kept: list[str]
     coefficients: pd.DataFrame
+    notes: tuple[str, ...] = ()
 
     def printout(self) -> list[Part]:
         formats = dict.fromkeys(("Chi-Sq", "Residual", "AIC"), fixed(2)) | {"R2": fixed(3)}
@@ -39,6 +40,7 @@ class BackwardElimination(Printable):
             Table.of(self.coefficients, {"P": p_value}, lambda value: significant(value, 5)),
             Heading("Factors in Final Model"),
             Note(", ".join(self.names_kept) or "None"),
+            *map(Note, self.notes),
         ]
 
 
@@ -66,19 +68,20 @@ def fastbw(
     chi_square = reduced.chi_square[0, deleted]
     df = np.array([len(regression.terms[name]) for name in names[deleted]], int)
     residual, residual_df = np.cumsum(chi_square), np.cumsum(df)
+    n_clusters = regression.origin.n_clusters
     table = pd.DataFrame(
         {
             "Chi-Sq": chi_square,
             "d.f.": df,
-            "P": chdtrc(df, chi_square),
+            "P": wald_p(chi_square, df, n_clusters),
             "Residual": residual,
             "Residual d.f.": residual_df,
-            "Residual P": chdtrc(residual_df, residual),
-            "AIC": residual - k_aic * residual_df,
+            "Residual P": wald_p(residual, residual_df, n_clusters),
+            "AIC": step_down.aic(residual, residual_df),
         },
         pd.Index(names[deleted], name="Deleted"),
     )
-    if regression.is_linear and regression.rows.sampling_weight is None:
+    if regression.is_linear and not regression.is_robust:
         stats = linear_statistics(regression)
         lost = residual / (stats["n"] - stats["d.f."] - 1)
         table["R2"] = 1 - (1 - stats["R2"]) * (1 + lost)
@@ -88,6 +91,7 @@ def fastbw(
         np.diag(scaling.own_covariance(reduced.covariance[0] * np.outer(free, free)))[free]
     )
     z = estimate / error
-    coefficients = {"Coef": estimate, "S.E.": error, "Wald Z": z, "P": 2 * ndtr(-np.abs(z))}
+    coefficients = {"Coef": estimate, "S.E.": error, "Wald Z": z, "P": wald_p(z * z, 1, n_clusters)}
     index = np.array(regression.names, object)[free]
-    return BackwardElimination(table, list(names[kept]), pd.DataFrame(coefficients, index))
+    notes = () if n_clusters is None else (cluster_note(n_clusters),)
+    return BackwardElimination(table, list(names[kept]), pd.DataFrame(coefficients, index), notes)

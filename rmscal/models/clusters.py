@@ -1,0 +1,89 @@
+"""Cluster-robust covariance, and the tests that go with it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import chdtrc, fdtrc
+
+from rmscal.numerics import cholesky
+from rmscal.numerics.arrays import Floats, Ints
+from rmscal.numerics.columns import SharedColumns
+from rmscal.numerics.likelihood import Likelihood
+
+FEW_CLUSTERS = 50  # with fewer, the plain sandwich is too small
+_UNSEEN = 1e-8  # as a share of the model's own variance
+
+
+def cluster_covariance(
+    likelihood: Likelihood,
+    parameters: Floats,
+    inverse_information: Floats,
+    dispersion: float,
+    cluster: Ints,
+    drawn: Floats,
+) -> Floats:
+    """For a batch of one, given each row's cluster and how often each cluster was drawn.
+
+    It is the sandwich with Stata's correction, or with few clusters the one-step jackknife (Mancl
+    and DeRouen 2001). What one cluster alone determines, such as its own intercept, cannot vary
+    between clusters: there the sandwich would be 0, and the model's own variance is kept.
+    """
+    root = inverse_information[None].copy()
+    if cholesky.factorise(root, 0.0)[0] != cholesky.REGULAR:
+        return np.full_like(inverse_information, np.nan)
+    root = np.tril(root[0])  # takes the information to the identity
+    present, count = np.flatnonzero(drawn), drawn.sum()
+    membership = csr_array((likelihood.weight[0], (cluster, np.arange(len(cluster)))))
+    totals = (membership @ likelihood.row_scores(parameters))[present]
+    scores = totals @ root / drawn[present, None]
+    if len(drawn) < FEW_CLUSTERS:
+        unseen = np.zeros_like(root)
+        for score, number in zip(scores, present, strict=True):
+            own = _information(likelihood, parameters, np.flatnonzero(cluster == number))
+            leverage, directions = np.linalg.eigh(root.T @ own @ root / drawn[number])
+            seen = leverage < 1 - _UNSEEN
+            score[:] = directions[:, seen] @ (score @ directions[:, seen] / (1 - leverage[seen]))
+            unseen += directions[:, ~seen] @ directions[:, ~seen].T
+        meat = (count - 1) / count * (scores.T * drawn[present]) @ scores
+    else:
+        n = likelihood.total_weight[0]
+        correction = count / (count - 1) * (n - 1) / max(n - len(root), 1)
+        meat = correction * (scores.T * drawn[present]) @ scores
+        variances, directions = np.linalg.eigh(meat)
+        lost = directions[:, variances < _UNSEEN * dispersion]
+        unseen = lost @ lost.T
+    return np.asarray(root @ (meat + dispersion * unseen) @ root.T)
+
+
+def wald_p(statistic: Any, df: Any, n_clusters: int | None) -> Floats:
+    """With G clusters, by Hotelling's F on df and G - df; NaN if they are too few for the test."""
+    statistic, df = np.maximum(statistic, 0.0), np.where(np.asarray(df) > 0, df, np.nan)
+    if n_clusters is None:
+        return np.asarray(chdtrc(df, statistic))
+    left = np.where(df < n_clusters, n_clusters - df, np.nan)
+    return np.asarray(fdtrc(df, left, statistic * left / (df * (n_clusters - 1))))
+
+
+def cluster_note(n_clusters: int) -> str:
+    kind = "jackknife" if n_clusters < FEW_CLUSTERS else "sandwich"
+    return (
+        f"Standard errors are cluster-robust ({kind}), from {n_clusters:,} clusters. Limits use t "
+        f"on {n_clusters - 1:,} d.f., and joint tests Hotelling's F."
+    )
+
+
+def _information(likelihood: Likelihood, parameters: Floats, rows: Ints) -> Floats:
+    one = np.ones(1, bool)
+    part = replace(
+        likelihood,
+        columns=SharedColumns(likelihood.columns.block(slice(None), one)[0, rows]),
+        y=np.ascontiguousarray(likelihood.y[:, rows]),
+        weight=np.ascontiguousarray(likelihood.weight[:, rows]),
+        offset=None if likelihood.offset is None else likelihood.offset[rows],
+        penalty=None,
+    )
+    return np.asarray(part.evaluate(parameters, one).information[0])
