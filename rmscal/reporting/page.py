@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import base64
-import io
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -30,18 +28,10 @@ class Figure:
 
     def source(self) -> str:
         """As an image, where nothing in a label can act as markup."""
-        import matplotlib.figure
+        from rmscal.display.svg import to_svg
 
-        drawn, settings = (
-            io.BytesIO(),
-            {"svg.fonttype": "none", "svg.hashsalt": "", "text.usetex": False},
-        )
-        with matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
-            figure = matplotlib.figure.Figure(self.size, layout="constrained")
-            self.draw(figure.add_subplot())
-            figure.savefig(drawn, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-        return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()
+        drawn = to_svg(self.draw, self.size).encode(errors="replace")
+        return "data:image/svg+xml;base64," + base64.b64encode(drawn).decode()
 
 
 @dataclass(frozen=True)
