@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -15,6 +17,25 @@ Bools = NDArray[np.bool_]
 
 _WORTH_UNLOCKING = 1 << 13  # cells: vecdot is quicker to call, but keeps other threads waiting
 _Loop = TypeVar("_Loop", bound=Callable[..., Any])
+
+
+class _DispensableCache(FunctionCache):
+    """A damaged file or a full disk costs only the time to compile again.
+
+    This and `_nrt` are numba's internals, so pyproject.toml bounds its version.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # it unpickles the index too
+            super().save_overload(sig, data)
 
 
 def kernel(*, reorder_sums: bool = False, inner: bool = False) -> Callable[[_Loop], _Loop]:
@@ -35,10 +56,11 @@ def kernel(*, reorder_sums: bool = False, inner: bool = False) -> Callable[[_Loo
     }
 
     def compiled(loop: _Loop) -> _Loop:
-        try:
-            return cast(_Loop, numba.njit(cache=not inner, **options)(loop))
-        except RuntimeError:  # neither the install nor the user's cache folder is writable
-            return cast(_Loop, numba.njit(**options)(loop))
+        dispatcher = numba.njit(**options)(loop)
+        if not inner:
+            with suppress(RuntimeError):  # neither the install nor the user's cache is writable
+                dispatcher._cache = _DispensableCache(loop)
+        return cast(_Loop, dispatcher)
 
     return compiled
 
