@@ -1,3 +1,5 @@
+import sys
+
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +13,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if sys.platform == "darwin":  # Apple's BLAS flags errors in sound products
+        config.addinivalue_line("filterwarnings", "ignore:.* encountered in matmul:RuntimeWarning")
 
 
 @pytest.fixture(autouse=True)

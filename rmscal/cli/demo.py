@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 import rmscal as rc
-from rmscal.cli.outputs import figure_bytes, write_all
+from rmscal.cli.outputs import announce, figure_bytes, write_all
 
 
 def run(folder: Path) -> None:
@@ -24,6 +24,6 @@ def run(folder: Path) -> None:
             f"Cannot make {folder}: {error.strerror}. Choose another --out."
         ) from None
     results = {"loess-curve.png": curve, "bias-corrected-curve.png": corrected}
-    write_all(
-        {folder.resolve() / name: figure_bytes(result, ".png") for name, result in results.items()}
-    )
+    files = {folder.resolve() / name: figure_bytes(each, ".png") for name, each in results.items()}
+    write_all(files)
+    announce(files)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import gc
+import io
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,10 @@ class _Commands(click.Group):
             message = str(error)
         except MemoryError:
             message = "There is not enough memory for this. Use fewer rows, columns or resamples."
+        except BrokenPipeError:  # whoever was reading has seen enough: click leaves quietly
+            raise
+        except OSError as error:
+            message = f"{error.filename or 'Cannot write the output'}: {error.strerror or error}."
         click.echo(f"Error: {' '.join(message.split())}", err=True)
         sys.exit(2)
 
@@ -52,9 +58,16 @@ def main() -> None:
 def script() -> None:
     """The installed command. Its process is short, and most of its objects are modules' own."""
     gc.set_threshold(200_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows gives a pipe or file a code page, which cannot hold every label.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        main()
+        main(windows_expand_args=False)  # or %% and * in a formula would be expanded
     finally:
+        with suppress(OSError, AttributeError):  # a full disk has been reported once already
+            sys.stdout.close()
         gc.freeze()  # or the interpreter would go through them all on its way out
 
 
@@ -122,13 +135,7 @@ def assess(**given: Any) -> None:
 
 
 @main.command()
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="rmscal-demo",
-    show_default=True,
-    help="The folder for the two figures.",
-)
+@options.FOLDER
 def demo(out: Path) -> None:
     """Draw the calibration curves of a model of lecture ratings."""
     from rmscal.cli.demo import run

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,40 @@ import click
 Decorator = Callable[[Any], Any]
 
 
+class _Path(click.Path):
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        """Windows's shells leave `~` to the program."""
+        return Path(super().convert(os.path.expanduser(value), param, ctx))  # type: ignore[arg-type]
+
+
+def _single(
+    *spellings: str, parse: Callable[[Any], Any] | None = None, **settings: Any
+) -> Decorator:
+    """An option with one value. Left to itself, click would keep the last of several."""
+
+    def only_value(context: Any, option: Any, values: tuple[Any, ...]) -> Any:
+        if len(distinct := list(dict.fromkeys(values))) > 1:
+            shown = " and ".join(repr(str(value)) for value in distinct)
+            raise click.UsageError(f"{option.opts[0]} takes one value, but was given {shown}.")
+        if not distinct:
+            return None
+        return parse(distinct[0]) if parse else distinct[0]
+
+    return click.option(*spellings, multiple=True, callback=only_value, **settings)
+
+
 def _option(name: str, text: str, **settings: Any) -> Decorator:
     """Spelt with hyphens, or exactly as in Python."""
-    return click.option(f"--{name.replace('_', '-')}", name, help=text, default=None, **settings)
+    return _single(f"--{name.replace('_', '-')}", name, help=text, **settings)
+
+
+def _flag(name: str, text: str) -> Decorator:
+    return click.option(f"--{name.replace('_', '-')}", name, help=text, is_flag=True, default=None)
+
+
+def _one_or_several(context: Any, option: Any, names: tuple[str, ...]) -> str | list[str] | None:
+    distinct = list(dict.fromkeys(names))
+    return distinct[0] if len(distinct) == 1 else distinct or None
 
 
 def _listed(kind: Callable[[str], Any]) -> Callable[[Any, Any, Any], Any]:
@@ -26,10 +58,10 @@ def _listed(kind: Callable[[str], Any]) -> Callable[[Any, Any, Any], Any]:
     return split
 
 
-def _penalty(context: Any, option: Any, text: str | None) -> Any:
+def _penalty(text: str) -> Any:
     try:
-        if text is None or "=" not in text:
-            return text and float(text)
+        if "=" not in text:
+            return float(text)
         return {
             kind.strip(): float(value) for kind, value in (p.split("=") for p in text.split(","))
         }
@@ -52,7 +84,7 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
+_FILE = _Path(dir_okay=False)
 
 INPUT = together(
     click.argument("file", type=_FILE),
@@ -64,7 +96,7 @@ INPUT = together(
     _option("event", "The outcome's value to predict.  [default: the last in order]"),
     _option("weights", "Sampling weights.", metavar="COLUMN"),
     _option("freq_weights", "How many subjects each row stands for.", metavar="COLUMN"),
-    _option("penalty", "A number, or simple=2,nonlinear=10.", callback=_penalty),
+    _option("penalty", "A number, or simple=2,nonlinear=10.", parse=_penalty),
     _option("save_model", "Write the fitted model as JSON.", type=_FILE),
     _option("encoding", "Of a text file, such as cp1250."),
     _option("sheet", "The sheet, or the data frame in an .rda."),
@@ -77,7 +109,7 @@ RESAMPLING = together(
     _option("method", "boot, crossvalidation, .632 or randomization.  [default: boot]"),
     _option("repeats", "Of cross-validation.  [default: 1]", type=int),
     _option("group", "Resample within these strata.", metavar="COLUMN"),
-    _option("bw", "Repeat step-down in each resample.", is_flag=True),
+    _flag("bw", "Repeat step-down in each resample."),
     _option("rule", "Step-down's rule: aic or p.  [default: aic]"),
     _option("type", "Step-down's test: residual or individual.  [default: residual]"),
     _option("sls", "The significance level for staying.  [default: 0.05]", type=float),
@@ -86,7 +118,7 @@ RESAMPLING = together(
         "force", "Terms that step-down keeps.", lambda item: int(item) if item.isdigit() else item
     ),
     _option("kint", "An ordinal model's intercept, from 1.  [default: the middle one]", type=int),
-    _option("as_rms", "Reproduce R's figures even where they are wrong.", is_flag=True),
+    _flag("as_rms", "Reproduce R's figures even where they are wrong."),
     _option("n_jobs", "Workers.  [default: the cores available]", type=int),
     click.option(
         "--progress/--no-progress", default=None, help="[default: for long runs in a terminal]"
@@ -97,7 +129,13 @@ OUTPUT = together(
     _option("out", "Write the table: .csv or .json.", type=_FILE),
 )
 SUBGROUPS = together(
-    _option("by", "The same figures per site, subgroup or period.", metavar="COLUMN"),
+    click.option(
+        "--by",
+        help="The same figures per site, subgroup or period. It can be repeated.",
+        metavar="COLUMN",
+        multiple=True,
+        callback=_one_or_several,
+    ),
     _many("thresholds", "Decision thresholds, such as 0.1,0.2."),
 )
 SUBSET = _option(
@@ -105,15 +143,20 @@ SUBSET = _option(
 )
 PREDY = _many("predy", "The predictions at which to read the curves.")
 PAGE = together(
-    click.option(
-        "--out", type=_FILE, default="report.html", show_default=True, help="The HTML file."
-    ),
+    _option("out", "The HTML file.", type=_FILE, default=["report.html"], show_default=True),
     _option("title", "The report's title."),
+)
+FOLDER = _option(
+    "out",
+    "The folder for the two figures.",
+    type=_Path(file_okay=False),
+    default=["rmscal-demo"],
+    show_default=True,
 )
 
 
 def resamples(text: str) -> Decorator:
-    return click.option("-B", "--B", "B", type=int, help=text)
+    return _single("-B", "--B", "B", type=int, help=text)
 
 
 def smoother(text: str) -> Decorator:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -48,7 +48,10 @@ def write_all(files: Mapping[Path, bytes]) -> None:
     with ExitStack() as drafts:
         for path, content in files.items():
             drafts.enter_context(replacing(path)).write_bytes(content)
-    for path in files:
+
+
+def announce(paths: Iterable[Path]) -> None:
+    for path in paths:
         click.echo(f"Saved {path}", err=True)
 
 

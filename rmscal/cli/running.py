@@ -37,11 +37,12 @@ def run(command: str, given: dict[str, Any]) -> None:
         if command == "report":
             makers["out"] = lambda *_: result.html.encode(errors="replace")
         files = {path: makers[option](result, path.suffix) for option, path in paths.items()}
+    outputs.write_all(files)  # first, so that a closed pipe cannot lose them
     if command != "report":
         click.echo(result)
     for message in dict.fromkeys(heard):
         click.echo(f"Warning: {message}", err=True)
-    outputs.write_all(files)
+    outputs.announce(files)
 
 
 def _checked_outputs(command: str, given: dict[str, Any]) -> dict[str, Path]:
@@ -76,7 +77,7 @@ def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any
     }
     dataset = open_dataset(file, **reading)
     data, p, y = dataset.frame, given.pop("predicted", None), given.pop("outcome", None)
-    read, model = [p, y, *map(given.get, _COLUMNS)], None
+    read, model = [p, y, *(name for option in _COLUMNS for name in _names(given, option))], None
     if formula := given.pop("formula", None):
         fitter = getattr(rc, given.pop("fitter", "lrm"))
         fitting = {name: given.pop(name) for name in _FITTING if name in given}
@@ -101,7 +102,7 @@ def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any
         if "freq_weights" in fitting:
             raise RmscalError("--freq-weights does not apply to assess. Use report.")
         given |= {"weights": fitting["weights"]} if "weights" in fitting else {}
-    given |= {name: frame.series(given[name]) for name in _COLUMNS if name in given}
+    given |= {name: _columns(frame, given[name]) for name in _COLUMNS if name in given}
     if model:
         risks, outcomes = risks_and_outcomes(model, data, y, given.get("event"))
     else:
@@ -111,6 +112,17 @@ def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any
     if command == "validate" and "freq_weights" in given:
         given["weights"] = given.pop("freq_weights")
     return _call(getattr(rc, _FOR_PREDICTIONS[command]), [risks, outcomes], given), model
+
+
+def _names(given: dict[str, Any], option: str) -> list[str]:
+    names = given.get(option, [])
+    return [names] if isinstance(names, str) else names
+
+
+def _columns(frame: Frame, names: str | list[str]) -> Any:
+    if isinstance(names, str):
+        return frame.series(names)
+    return {name: frame.series(name) for name in names}
 
 
 def _selected(fit: Fit, given: dict[str, Any]) -> Fit:

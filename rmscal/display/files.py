@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rmscal.errors import RmscalError
@@ -30,16 +30,26 @@ def check_writable(path: StrPath, suffixes: tuple[str, ...] = ()) -> Path:
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yields a draft to write, which then takes the place of `path`."""
     target = check_writable(path)
+    # Not from tempfile, whose files and folders only their owner may read.
+    draft = target.with_name(f".rmscal-{secrets.token_hex(8)}")
     try:
-        with tempfile.TemporaryDirectory(prefix=".rmscal-", dir=target.parent) as folder:
-            yield (draft := Path(folder) / target.name)
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        draft.touch((target.stat().st_mode | 0o200) if target.exists() else 0o666, exist_ok=False)
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except PermissionError as error:
+        raise RmscalError(
+            f"Cannot write {path}: {error.strerror}. If it is open in another program, close it."
+        ) from None
     except OSError as error:
         raise RmscalError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 def write_text(path: StrPath, text: str) -> None:
+    """The same bytes on every platform."""
     with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="replace")
+        draft.write_text(text, encoding="utf-8", errors="replace", newline="\n")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from rmscal.display.files import StrPath
@@ -18,4 +19,4 @@ def load(path: StrPath) -> Any:
         "recalibration": Recalibration.from_plain,
         "quantile recalibration": QuantileRecalibration.from_plain,
     }
-    return storage.read(path, readers)
+    return storage.read(Path(path).expanduser(), readers)

@@ -216,3 +216,28 @@ def test_a_saved_model_keeps_its_event_and_its_selection():
         for more in (["--outcome", "y"], [])
     )
     assert with_outcome == without != ""
+
+
+@pytest.mark.parametrize(
+    "repeated",
+    [
+        ["--seed", "1", "--seed", "2"],
+        ["-B", "5", "-B", "6"],
+        ["--formula", "y ~ x"],
+        ["--out", "a.csv", "--out", "b.csv"],
+        ["--cluster", "site", "--cluster", "w"],
+        ["--penalty", "1", "--penalty", "2"],
+    ],
+)
+def test_no_repeated_option_is_dropped(repeated):
+    result = run("validate", "d.csv", *FORMULA, *repeated)
+    assert result.exit_code == 2
+    assert f"{repeated[0]} takes one value" in result.stderr
+
+
+def test_a_tilde_is_the_home_folder_even_where_the_shell_leaves_it(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    run("validate", "~/d.csv", *FORMULA, "-B", "3", "--save-model", "~/m.json")
+    same(rc.load("~/m.json").params, fit().params)
+    assert "would overwrite" in run("validate", "d.csv", *FORMULA, "--out", "~/d.csv").stderr
