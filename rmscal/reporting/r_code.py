@@ -4,37 +4,24 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from rmscal.formula.frames import named_column
 from rmscal.formula.model_frame import expand_over
-from rmscal.formula.syntax import Node, parse, quote_text
-from rmscal.formula.terms import expand
+from rmscal.formula.predictors import coded_expression
+from rmscal.formula.syntax import Node, call, quote_text
+from rmscal.formula.terms import Formula, expand
 from rmscal.models.fit import Fit
 from rmscal.models.refitting import RegressionModel
 from rmscal.numerics.rrandom import RRandom
-from rmscal.readers.cells import MISSING
-from rmscal.reporting.request import Brief, Source
+from rmscal.reporting.r_reading import reading
+from rmscal.reporting.request import Brief
 from rmscal.workflows.study import Study
 
 _RESERVED = "if|else|repeat|while|function|for|next|break|in|TRUE|FALSE|NULL|Inf|NaN|NA|T|F"
-_ENCODINGS = {
-    "utf_8": "UTF-8-BOM",
-    "utf_16": "UTF-16",
-    "utf_16_le": "UTF-16LE",
-    "utf_16_be": "UTF-16BE",
-}
-_HAVEN = {
-    ".dta": "dta",
-    ".sav": "sav",
-    ".zsav": "sav",
-    ".por": "por",
-    ".sas7bdat": "sas",
-    ".xpt": "xpt",
-}
+_SUMMARIES = ("mean", "median", "sd", "min", "max")
 
 
 def internal(brief: Brief, study: Study, seed: Any) -> str:
@@ -45,7 +32,7 @@ def internal(brief: Brief, study: Study, seed: Any) -> str:
     lines = [
         "library(rms)",
         'options(matprod = "internal")  # BLAS would break tied predictions',
-        *_reading(brief.source),
+        *reading(brief.source),
     ]
     if "freq_weights" in fit.data.weight_columns:
         named = fit.data.weight_columns["freq_weights"]
@@ -67,7 +54,9 @@ def internal(brief: Brief, study: Study, seed: Any) -> str:
             if each.expression == Node("name", name) and each.levels
         ]
         if variable.is_factor:
-            ordered = ", ordered = TRUE" * any(each.coding == "scored" for each in coded)
+            is_ordered = variable.kind == "ordered" and not coded  # as in stage > "II"
+            is_scored = any(each.coding == "scored" for each in coded)
+            ordered = ", ordered = TRUE" if is_ordered or is_scored else ""
             levels = coded[0].levels if coded else variable.levels
             lines.append(
                 f"d${names[name]} <- factor(d${names[name]}, levels = {_literal(levels)}{ordered})"
@@ -77,73 +66,31 @@ def internal(brief: Brief, study: Study, seed: Any) -> str:
         lines.append(
             f"d$.outcome <- with(d, factor({response}, levels = {_literal(outcome.levels)}))"
         )
-    penalty = ", ".join(
-        f"{kind.replace('_', '.')} = {factor!r}" for kind, factor in fit.penalty.items()
-    )
-    lines.append(
-        f"fit <- {'lrm(.outcome' if outcome.levels else f'ols({response}'} ~ "
-        f"{_right_side(fit, names)}, d, x = TRUE, y = TRUE"
-        + f", penalty = list({penalty})" * bool(penalty)
-        + ")"
-    )
+    preparing, right_side = _right_side(fit, names)
+    fitting = [
+        f"{'.outcome' if outcome.levels else response} ~ {right_side}",
+        "d, x = TRUE, y = TRUE",
+    ]
+    if fit.penalty:
+        factors = (f"{kind.replace('_', '.')} = {factor!r}" for kind, factor in fit.penalty.items())
+        fitting.append(f"penalty = list({', '.join(factors)})")
+    lines += [*preparing, f"fit <- {'lrm' if outcome.levels else 'ols'}({', '.join(fitting)})"]
     arguments = _arguments(fit, study)
     if any(option.startswith(("group", "cluster")) for option in arguments):
         lines.append("used <- setdiff(seq_len(nrow(d)), fit$na.action$omit)")
+    printed = "fit"
+    if cluster := next((option for option in arguments if option.startswith("cluster")), None):
+        lines.append("# robcov makes no correction for few clusters, so its errors are smaller.")
+        printed = f"robcov(fit, {cluster})"
     start, listed = _seeding(seed), ", ".join(["fit", *arguments])
     return "\n".join(
         [
             *lines,
-            "print(fit)",
+            f"print({printed})",
             f"{start}; print(validate({listed}))",
             f"{start}; plot(calibrate({listed}))",
         ]
     )
-
-
-def _reading(source: Source | None) -> list[str]:
-    if source is None:
-        return ["# d: the data frame that was used"]
-    name, layout, suffix = (
-        quote_text(source.name),
-        source.layout,
-        PurePath(source.name).suffix.lower(),
-    )
-    if not layout.get("plain", True):
-        return [
-            "# R would misread this file. Save it plainly in Python first: data.to_csv('plain.csv')",
-            'd <- read.csv("plain.csv", check.names = FALSE, na.strings = "", fileEncoding = "UTF-8")',
-        ]
-    if "separator" in layout:
-        encoding = _ENCODINGS.get(layout["encoding"], layout["encoding"].upper().replace("_", "-"))
-        return [
-            f"d <- read.csv({name}, sep = "
-            f"{quote_text(layout['separator']).replace(chr(9), chr(92) + 't')}, "
-            f"dec = {quote_text(',' if layout['decimal_comma'] else '.')}, skip = {layout['skip']}, "
-            f"fileEncoding = {quote_text(encoding)},",
-            f"              check.names = FALSE, strip.white = TRUE, na.strings = {_literal(MISSING)})",
-            'names(d) <- trimws(gsub("\\\\s+", " ", names(d)))',
-        ]
-    if "sheet" in layout:
-        return [
-            f"d <- readxl::read_excel({name}, {quote_text(layout['sheet'])}, skip = "
-            f"{layout['skip']}, guess_max = 1e6,",
-            f"                        na = {_literal(MISSING)})",
-            'd <- setNames(as.data.frame(d), gsub("\\\\s+", " ", names(d)))',
-        ]
-    if suffix in _HAVEN:
-        return [
-            f"d <- as.data.frame(haven::read_{_HAVEN[suffix]}({name}))",
-            'd[] <- lapply(d, function(v) if (all(v %in% c(NA, attr(v, "labels")))) haven::as_factor(v)',
-            "                             else haven::zap_labels(v))",
-        ]
-    if "object" not in layout:
-        return [f"d <- as.data.frame(arrow::read_parquet({name}))"]
-    stored = (
-        f"readRDS({name})"
-        if suffix == ".rds"
-        else f"local({{ load({name}); get({quote_text(layout['object'])}) }})"
-    )
-    return [f"d <- as.data.frame({stored})"]
 
 
 def _safe_names(names: list[str]) -> dict[str, str]:
@@ -161,20 +108,62 @@ def _safe_names(names: list[str]) -> dict[str, str]:
 def _renamed(node: Node, names: dict[str, str]) -> Node:
     if node.kind == "name":
         return Node("name", names.get(node.value, node.value))
-    if node.is_call("factor", "as.factor") and len(node.args) == 1:  # rms takes only its own
-        node = replace(node, value="catg")
-    return replace(node, args=tuple(_renamed(arg, names) for arg in node.args))
+    node = replace(node, args=tuple(_renamed(arg, names) for arg in node.args))
+    if node.is_call(*_SUMMARIES):  # ours are of the known values
+        given = (node.bind(("x", "na.rm"))["x"], Node("number", "TRUE"))
+        return replace(node, args=given, keywords=("", "na.rm"))
+    return call("c", node) if node.is_call("scale") else node  # R's gives a matrix
 
 
-def _right_side(fit: Fit, names: dict[str, str]) -> str:
-    """As the user wrote it, unless it has a `.` or a removal, which rms reads otherwise."""
-    written = parse(fit.formula).args[1]
-    if "." not in written.names() and not (written.kind == "sum" and "-" in written.value):
-        return str(_renamed(written, names))
+def _right_side(fit: Fit, names: dict[str, str]) -> tuple[list[str], str]:
+    """The lines that prepare its columns, and the right side of the formula.
+
+    rms names a predictor after its variable, and fails on most that are computed in a formula. So
+    each of those becomes a column first.
+    """
     frame = fit.regression("").origin.frame
     formula = expand_over(fit.formula, frame) if frame else expand(fit.formula, names)
-    terms = [":".join(str(_renamed(atom, names)) for atom in term) for term in formula.terms]
-    return " + ".join([*terms, *(f"offset({_renamed(node, names)})" for node in formula.offsets)])
+    inner = dict.fromkeys(node for term in formula.terms for node in _expressions(term))
+    computed = [node for node in inner if node.kind != "name"]
+    columns = _safe_names([*names.values(), *map(str, computed)])
+    lines = [f"d${columns[str(node)]} <- with(d, {_column_of(node, names)})" for node in computed]
+
+    def spelt(node: Node) -> Node:
+        if node in computed:
+            return Node("name", columns[str(node)])
+        if node.kind == "name":
+            return _renamed(node, names)
+        return replace(node, args=tuple(map(spelt, node.args)))
+
+    written = formula.source.args[1]
+    terms = [":".join(str(spelt(atom)) for atom in term) for term in formula.terms]
+    offsets = [f"offset({_renamed(node, names)})" for node in formula.offsets]
+    if not _has_every_margin(formula):
+        lines += [
+            "# rms takes no interaction without its main effects, so the design enters as a matrix.",
+            f"d$.x <- model.matrix(~ {' + '.join(terms)},",
+            f"                     model.frame(~ {' + '.join(terms)}, d, na.action = na.pass))[, -1]",
+        ]
+        return lines, " + ".join([".x", *offsets])
+    has_removal = written.kind == "sum" and "-" in written.value
+    if "." in written.names() or has_removal or offsets:  # rms reads the first two otherwise
+        return lines, " + ".join([*terms, *offsets])
+    return lines, str(spelt(written))
+
+
+def _expressions(term: tuple[Node, ...]) -> list[Node]:
+    """What a term's predictors are made from."""
+    members = term[0].args if (term[0].kind, term[0].value) == ("operator", "%ia%") else term
+    return [coded_expression(atom) for atom in members]
+
+
+def _has_every_margin(formula: Formula) -> bool:
+    terms = {frozenset(), *(frozenset(_expressions(term)) for term in formula.terms)}
+    return all(term - {member} in terms for term in terms for member in term)
+
+
+def _column_of(expression: Node, names: dict[str, str]) -> Node:
+    return _renamed(expression.args[0] if expression.is_call("I") else expression, names)
 
 
 def _arguments(fit: Fit, study: Study) -> list[str]:
