@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -70,9 +69,8 @@ def _model(linear: bool, y: Any, x: Any, offset: Floats | None, weight: Floats |
     return GLM(y, x, Binomial(), offset=offset, var_weights=weight, hasconst=True)
 
 
-def _newton(model: Any, start: Floats, steps: int, **options: str) -> Any:
-    if type(model).__name__ == "GLM":
-        options["max_start_irls"] = 0  # type: ignore[assignment]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # separation is diagnosed, and reported, by the caller
-        return model.fit(start, method="newton", maxiter=steps, tol=1e-6, disp=False, **options)
+def _newton(model: Any, start: Floats, steps: int, **options: Any) -> Any:
+    # Separation is diagnosed, and reported, by the caller. The callback replaces their check of it.
+    quiet = {"disp": False, "warn_convergence": False, "callback": lambda _: None}
+    with np.errstate(all="ignore"):
+        return model.fit(start, method="newton", maxiter=steps, tol=1e-6, **quiet, **options)
