@@ -96,7 +96,7 @@ class RegressionModel:
         factor: Floats | None = regression.factor
         if training.permuted:
             start, factor = likelihood.null_parameters(), None
-        solution = maximise(likelihood, start, factor, regression.units)
+        solution = maximise(likelihood, start, factor, regression.units, self.as_rms)
         return self._finish(likelihood, solution, places, failures)
 
     def _finish(
@@ -135,6 +135,7 @@ class RegressionModel:
                 replace(likelihood, free=reduced.free).take(changed),
                 (reduced.parameters * reduced.free)[changed],
                 units=self.regression.units,
+                as_rms=self.as_rms,
             )
             full.parameters[changed], full.status[changed] = refitted.parameters, refitted.status
             full.dependent[changed] = refitted.dependent

@@ -2,7 +2,8 @@
 
 A likelihood with a maximum is solved from a nearby start, reusing Hessians while they serve. One
 without a maximum (separation) ends wherever the search stops, so anything that does not settle
-quickly is run again along R's path: R's start, step halving and stopping rule.
+quickly is run again along R's path: R's start, step halving and stopping rule. That path
+can overshoot a maximum and fail, as with a rare, strong predictor; short steps then reach it.
 
 Each fit's steps depend on that fit alone, so batching changes nothing beyond rounding.
 """
@@ -23,6 +24,10 @@ _ROUNDING = 1e-9  # a step this small, in standard errors, may be nothing but ro
 _STALE = 0.02  # a step that shrank less than this calls for a new Hessian
 _ADRIFT = 0.5  # under separation, steps shrink by a steady exp(-1/2)
 _MOST_QUICK_STEPS = 12
+
+_MOST_SHORT_STEPS = 300
+_SHORT_STEP = 3.0  # logits
+_SETTLED = 1e-7  # standard errors
 
 _R_MOST_STEPS = 50
 _R_SMALLEST_STEP = 0.01
@@ -79,6 +84,7 @@ def maximise(
     start: Floats | None = None,
     factor: Floats | None = None,
     units: OwnUnits | None = None,
+    as_rms: bool = False,
 ) -> Solution:
     """Fit the batch.
 
@@ -86,6 +92,7 @@ def maximise(
         start: Parameters near the maxima. Without them every fit follows R's path.
         factor: The Cholesky factor of a typical information matrix per unit of weight, which
             spares the first step its own.
+        as_rms: Whether to fail wherever R's path does, even if there is a maximum.
     """
     fits = len(likelihood.weight)
     solution = Solution(
@@ -99,6 +106,9 @@ def maximise(
         unsettled = solution.status != Status.CONVERGED
         if unsettled.any():
             _follow_r(likelihood.take(unsettled), np.flatnonzero(unsettled), units, solution)
+        failed = ~solution.usable
+        if failed.any() and not as_rms and not likelihood.quadratic:
+            _climb(likelihood.take(failed), np.flatnonzero(failed), solution)
     return solution
 
 
@@ -183,6 +193,36 @@ def _follow_r(likelihood: Likelihood, members: Ints, units: OwnUnits | None, out
         likelihood = likelihood.take(going)
         members, parameters, step, fraction, steps, deviance, flat = (
             values[going] for values in (members, parameters, step, fraction, steps, deviance, flat)
+        )
+
+
+def _climb(likelihood: Likelihood, members: Ints, out: Solution) -> None:
+    """Steps too short to leave the logits where all curvature is lost. Only a maximum is kept."""
+    parameters = likelihood.null_parameters()
+    step, deviance = np.zeros_like(parameters), np.full(len(members), np.inf)
+    for _ in range(_MOST_SHORT_STEPS):
+        at = likelihood.evaluate(parameters + step, np.ones(len(members), bool), deviance=True)
+        accepted = np.isfinite(at.deviance) & (at.deviance <= deviance + _R_RISE)
+        parameters[accepted] += step[accepted]
+        deviance[accepted] = at.deviance[accepted]
+        regular = cholesky.factorise(at.information) == cholesky.REGULAR
+        full = cholesky.solve(at.information, at.gradient)
+        settled = accepted & regular & (row_dot(at.gradient, full) < _SETTLED**2)
+        found = settled & ~still_growing(likelihood, parameters, full)
+        out.parameters[members[found]] = (parameters + full)[found]
+        out.status[members[found]] = Status.CONVERGED
+
+        logits = likelihood.linear_predictor(parameters)
+        moved = np.abs(likelihood.linear_predictor(parameters + full) - logits)
+        # A far outlier's logit may have far to go, so the allowance grows with it.
+        excess = moved * (likelihood.weight > 0) / (_SHORT_STEP + np.abs(logits) / 2)
+        step = np.where(accepted[:, None], full / excess.max(axis=1, initial=1)[:, None], step / 2)
+        going = ~settled & (regular | ~accepted) & np.isfinite(deviance)
+        if not going.any():
+            return
+        likelihood = likelihood.take(going)
+        members, parameters, step, deviance = (
+            values[going] for values in (members, parameters, step, deviance)
         )
 
 
