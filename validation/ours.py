@@ -125,10 +125,11 @@ class Session:
         y = rc.lrm(formula.split("~")[0] + "~ 1", test).y
         p = p[y.index].dropna()
         y = y[p.index]
-        grouped = rc.val_prob(p, y, group=True if group is None else test.loc[p.index, group])
+        groups = True if group is None else test.loc[p.index, group]
+        grouped = rc.val_prob(p, y, group=groups, as_rms=True)
         return {
             "given": pd.DataFrame({"p": p, "y": y}),
-            "val_prob": rc.val_prob(p, y).stats,
+            "val_prob": rc.val_prob(p, y, as_rms=True).stats,
             "grouped": grouped.stats,
             "quantiles": grouped.quantiles,
             "lowess": rc.cal_curve(p, y, smoother="lowess").curve["observed"],

@@ -184,7 +184,7 @@ def calibrationcurves(read: Reader) -> Results:
     rng = rc.RRandom(1782)
     train, test = simulate(1000), simulate(500)
     p, y = rc.lrm("y ~ .", train).predict(test), test["y"]
-    stats, table = rc.val_prob(p, y).stats, rc.assess(p, y, seed=1).table["estimate"]
+    stats, table = rc.val_prob(p, y, as_rms=True).stats, rc.assess(p, y, seed=1).table["estimate"]
     line, grid = rc.lrm("y ~ qlogis(p)", {"p": p, "y": y}), np.linspace(0, 1, 2001)
     d = (line.stats["Model L.R."] - 1) / len(y)
     yield from stats[["Dxy", "C (ROC)", "U", "U:Chi-sq", "U:p", "Brier", "Slope"]].items()

@@ -95,9 +95,9 @@ class Assessor:
         return Interval(*np.exp(self._interval(np.log(observed / expected), influence)))
 
     def _in_the_large(self) -> Interval:
-        shift, fitted = calibration_in_the_large(self.sample)[0], (self._p > 0) & (self._p < 1)
+        shift = calibration_in_the_large(self.sample)[0]
         risk = expit(self.sample.ranking.logit[0] + shift)
-        return self._interval(shift, fitted * (self._y - risk) / self._mean(risk * (1 - risk)))
+        return self._interval(shift, (self._y - risk) / self._mean(risk * (1 - risk)))
 
     def _line(self) -> list[Interval]:
         line, likelihood = logistic_line(self.sample), self.sample.likelihood
@@ -106,7 +106,6 @@ class Assessor:
         parameters = np.column_stack([line.intercept, line.slope])
         information = likelihood.evaluate(parameters, np.ones(1, bool)).information[0]
         residual = (self._y - expit(likelihood.linear_predictor(parameters)[0])) * self.sample.n
-        residual *= likelihood.weight[0] > 0
         logits = likelihood.columns.block(slice(None), np.ones(1, bool)).ravel()
         return [
             self._interval(estimate, residual * (level + tilt * logits))

@@ -35,7 +35,7 @@ def logistic_line(sample: Sample) -> LogisticLine:
     """Regress the outcome on the predicted logit: by proportional odds if it is ordinal."""
     likelihood, levels, event = sample.likelihood, sample.level_weights, sample.event_level
     both = (levels[:, event:].sum(axis=1) > 0) & (levels[:, :event].sum(axis=1) > 0)
-    constant, unknown = sample.is_constant(likelihood.weight), np.full(len(both), np.nan)
+    constant, unknown = sample.is_constant(), np.full(len(both), np.nan)
     flat = np.where(both & constant, null_deviance(levels), np.nan)
     line = LogisticLine(unknown, unknown.copy(), flat, np.zeros(len(both), bool), constant)
     start, complete = sample.as_given(), (levels > 0).all(axis=1) & ~constant
@@ -53,7 +53,7 @@ def logistic_line(sample: Sample) -> LogisticLine:
 
 def calibration_in_the_large(sample: Sample) -> Floats:
     """The intercept with the slope held at 1."""
-    weight = sample.likelihood.weight
+    weight = sample.weight
     logits = np.where(weight > 0, sample.ranking.logit, 0.0)
     rate = row_dot(weight, sample.observed) / weight.sum(axis=1)
     # The shift lies between those that put the highest and the lowest prediction at the rate.

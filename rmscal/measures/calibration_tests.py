@@ -31,4 +31,4 @@ def line_chi_square(sample: Sample) -> Floats:
     at = sample.likelihood.evaluate(sample.as_given(), np.ones(len(sample.weight), bool))
     (u, v), ((a, b), (_, d)) = at.gradient.T, at.information.T
     statistic = (d * u * u - 2 * b * u * v + a * v * v) / (a * d - b * b)
-    return np.where(sample.is_constant(sample.likelihood.weight), np.nan, statistic)
+    return np.where(sample.is_constant(), np.nan, statistic)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -17,6 +18,8 @@ from rmscal.numerics.ranks import arrange, sort_rows
 Scale = Literal["logit", "risk", "mean"]
 Role = Literal["apparent", "training", "test"]
 """Whose rows a sample holds: the original fit's, a refit's own, or those it is tested on."""
+
+_CERTAIN_LOGIT = math.log(999)
 
 
 class Ranking:
@@ -45,11 +48,29 @@ class Ranking:
 
     @cached_property
     def logit(self) -> Floats:
-        return logit(self.score) if self.scale == "risk" else self.score
+        """Finite even for a risk of 0 or 1: see `certain_logits`."""
+        if self.scale != "risk":
+            return self.score
+        logits = logit(self.score)
+        if np.isfinite(logits[:, [0, -1]]).all():
+            return logits
+        return np.clip(logits, *certain_logits(logits))
 
     def arrange(self, values: Floats) -> Floats:
         """Values in the rows' own order, (1 or sets, rows), put in the predictions' order."""
         return arrange(np.atleast_2d(values), self.order)
+
+
+def certain_logits(logits: Floats) -> tuple[Floats, Floats]:
+    """Per set, the logits that stand for risks of 0 and 1: those of 0.001 and 0.999.
+
+    Where other risks go as far, it is the next whole logit beyond them, which keeps the order.
+    """
+    ends = []
+    for side in (-logits, logits):
+        farthest = side.max(axis=1, keepdims=True, where=np.isfinite(side), initial=0)
+        ends.append(np.where(farthest < _CERTAIN_LOGIT, _CERTAIN_LOGIT, np.floor(farthest) + 1))
+    return -ends[0], ends[1]
 
 
 def on_outcome_scale(predictions: Floats, scale: Scale) -> Floats:
@@ -91,16 +112,7 @@ class Sample:
     @cached_property
     def likelihood(self) -> Likelihood:
         """Of the outcome, given intercepts and a slope on the predicted logit."""
-        sample, logits = self.with_logits()
-        return line_likelihood(logits, self.outcome, sample.weight, self.n_levels)
-
-    def with_logits(self) -> tuple[Sample, Floats]:
-        """Predictions of exactly 0 or 1 have no logit, and here no weight."""
-        logits = self.ranking.logit
-        if np.isfinite(logits[:, [0, -1]]).all():
-            return self, logits
-        finite = np.isfinite(logits)
-        return replace(self, weight=self.weight * finite), np.where(finite, logits, 0.0)
+        return line_likelihood(self.ranking.logit, self.outcome, self.weight, self.n_levels)
 
     @cached_property
     def level_weights(self) -> Floats:
@@ -115,9 +127,9 @@ class Sample:
     def mean(self, values: Floats) -> Floats:
         return row_dot(self.weight, values) / self.n
 
-    def is_constant(self, weight: Floats | None = None) -> Bools:
+    def is_constant(self) -> Bools:
         """Whether all rows of some weight have the same prediction."""
-        present, sets = (self.weight if weight is None else weight) > 0, np.arange(len(self.weight))
+        present, sets = self.weight > 0, np.arange(len(self.weight))
         first, last = present.argmax(axis=1), -1 - present[:, ::-1].argmax(axis=1)
         return np.asarray(self.ranking.score[sets, first] == self.ranking.score[sets, last])
 

@@ -154,18 +154,17 @@ def fit_smooth(sample: Sample, survey: Survey, name: str, knots: int = SPLINE_KN
 
 def _spline(sample: Sample, survey: Survey, count: int) -> Smooth:
     """Logistic regression on a restricted cubic spline of the logit."""
-    risk, weight = sample.predicted[0], sample.likelihood.weight[0]
-    inner = risk[weight > 0]
-    knots = rcs_knots(logit(inner), count) if len(inner) else np.empty(0)
+    risk, logits, weight = sample.predicted[0], sample.ranking.logit[0], sample.weight[0]
+    knots = rcs_knots(logits, count)
     if len(knots) < 3:
         raise RmscalError(
-            f"A spline cannot place 3 knots among {len(np.unique(inner)):,} distinct predictions. "
+            f"A spline cannot place 3 knots among {len(np.unique(risk)):,} distinct predictions. "
             'Use smoother="lowess" or smoother="bins".'
         )
     centre, spread = knots.mean(), np.ptp(knots)
 
     def basis(at: Floats) -> Floats:
-        scaled = (logit(np.clip(at, inner[0], inner[-1])) - centre) / spread
+        scaled = (np.clip(logit(at), logits[0], logits[-1]) - centre) / spread
         return np.column_stack([np.ones(len(at)), *rcs_basis(scaled, (knots - centre) / spread)])
 
     x = basis(risk)
@@ -188,4 +187,4 @@ def _spline(sample: Sample, survey: Survey, count: int) -> Smooth:
     def height(at: Floats) -> Floats:
         return expit(basis(at) @ solution.parameters[0])
 
-    return Smooth(sample, survey, height, basis, operator, (inner[0], inner[-1]), on_logits=True)
+    return Smooth(sample, survey, height, basis, operator, (risk[0], risk[-1]), on_logits=True)

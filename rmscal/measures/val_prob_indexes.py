@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -10,12 +12,14 @@ from rmscal.measures import calibration_tests, scores
 from rmscal.measures.calibration_line import calibration_in_the_large, logistic_line
 from rmscal.measures.discrimination import Concordance
 from rmscal.measures.errors_of_curve import absolute_errors
-from rmscal.measures.sample import Sample
+from rmscal.measures.sample import Sample, certain_logits
 from rmscal.measures.uncertainty import chi_square_p
 from rmscal.numerics.arrays import Floats, logit
 from rmscal.numerics.loess import Loess
 from rmscal.numerics.lowess import lowess
 from rmscal.numerics.ranks import quantiles
+
+_OF_ALL_ROWS = ("Brier", "Emax", "E90", "Eavg", "S:z", "S:p")
 
 
 def lowess_heights(sample: Sample) -> Floats:
@@ -57,6 +61,18 @@ def plain_indexes(sample: Sample, heights: Floats) -> dict[str, float]:
     return {name: np.asarray(value).item() for name, value in values.items()}
 
 
+def rms_indexes(sample: Sample, heights: Floats) -> dict[str, float]:
+    """R leaves risks of 0 and 1 out of all that rests on logits or ranks, but for its test of U."""
+    p, y = sample.predicted, sample.observed
+    certain, indexes = (p == 0) | (p == 1), plain_indexes(sample, heights)
+    if not certain.any():
+        return indexes
+    others = plain_indexes(replace(sample, weight=sample.weight * ~certain), heights)
+    if (certain & (p != y)).any():
+        others |= {"U": np.inf, "U:Chi-sq": np.inf, "U:p": 0.0, "Q": -np.inf}
+    return others | {name: indexes[name] for name in _OF_ALL_ROWS}
+
+
 def group_heights(sample: Sample) -> Floats:
     """The grouped form smooths by local lines on an interpolated surface; lowess if it cannot."""
     x = sample.predicted[0]
@@ -67,12 +83,14 @@ def group_heights(sample: Sample) -> Floats:
     return np.asarray(loess.basis(x) @ loess.coefficients(sample.observed[0]))
 
 
-def group_indexes(sample: Sample, heights: Floats) -> dict[str, float]:
+def group_indexes(sample: Sample, heights: Floats, as_rms: bool) -> dict[str, float]:
     p, weight = sample.predicted[0], sample.weight[0]
     mean_error = absolute_errors(heights - p, weight).mean
     spread = np.ptp(quantiles(p, weight, np.array([0.05, 0.95])))
-    log_ratios = logit(heights) - logit(p)
-    log_ratios[~np.isfinite(log_ratios)] = np.nan  # where the curve leaves (0, 1), it has no odds
+    logits = logit(heights[None])
+    if as_rms:  # R leaves out the subjects whose curve has no odds
+        logits[np.isinf(logits)] = np.nan
+    log_ratios = (np.clip(logits, *certain_logits(logits)) - sample.ranking.logit)[0]
     values = {
         "n": sample.n,
         "Pavg": sample.mean(sample.predicted),

@@ -39,7 +39,7 @@ class LogisticIndexes:
             sample.ranking.logit,
             np.zeros(len(sample.weight)),
         )
-        dxy, spread = Concordance.of(sample).dxy, mean_difference(*sample.with_logits())
+        dxy, spread = Concordance.of(sample).dxy, mean_difference(sample, logit)
         null, given = scores.null_and_given_deviance(sample, np.inf if training else _LARGEST_LOGIT)
         if training and self.ideal_training:
             constant = np.where(sample.is_constant(), np.nan, 0.0)

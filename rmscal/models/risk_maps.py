@@ -9,7 +9,7 @@ import numpy as np
 from rmscal.errors import RmscalError
 from rmscal.measures import steps
 from rmscal.measures.calibration_line import calibration_in_the_large, logistic_line
-from rmscal.measures.sample import Ranking, Sample
+from rmscal.measures.sample import Ranking, Sample, certain_logits
 from rmscal.numerics.arrays import Floats, expit, logit
 
 
@@ -18,8 +18,8 @@ class Line:
     """A straight line on the logit scale.
 
     Attributes:
-        ends: The logits that stand in for risks of exactly 0 and 1: the most extreme ones fitted,
-            rounded outwards. Without them such risks stay as they are.
+        ends: The logits that stand in for risks of exactly 0 and 1. Without them such risks stay
+            as they are.
     """
 
     intercept: float
@@ -54,12 +54,8 @@ def fit_map(method: str, ranking: Ranking, y: Floats, weight: Floats) -> RiskMap
         return Steps(*steps.isotonic(ranking.score[0][present], y[present], weight[present]))
     sample = Sample(ranking, y[None], weight[None])
     if not (sample.level_weights > 0).all():
-        raise RmscalError(
-            "Recalibration needs both events and non-events with predictions strictly between 0 and "
-            '1. Use method="isotonic" if the predictions are all 0 or 1.'
-        )
-    fitted = ranking.logit[0][sample.likelihood.weight[0] > 0]
-    ends = float(np.floor(fitted[0] * 10) / 10), float(np.ceil(fitted[-1] * 10) / 10)
+        raise RmscalError("Recalibration needs both events and non-events.")
+    ends = tuple(end.item() for end in certain_logits(logit(ranking.predicted)))
     if method == "intercept":
         return Line(float(calibration_in_the_large(sample)[0]), 1.0, ends)
     line = logistic_line(sample)

@@ -22,6 +22,10 @@ from rmscal.numerics.arrays import Bools, Floats
 
 MAX_GROUPS = 200
 OVERALL = "Overall"
+_HELD = (
+    "On the logit scale they count as 0.001 and 0.999, or as just beyond the other risks if those "
+    "go further."
+)
 
 
 @dataclass(frozen=True)
@@ -84,23 +88,21 @@ class Observations:
 
     def separation_notes(self) -> list[str]:
         """For a result that has a calibration slope."""
-        inner = (self.p > 0) & (self.p < 1)
-        events, others = (self.p[inner & (self.y == outcome)] for outcome in (1, 0))
+        events, others = (self.p[self.y == outcome] for outcome in (1, 0))
         if not len(events) or not len(others):
             return ["Events or non-events are lacking, so some measures do not exist."]
         apart = events.min() >= others.max() or events.max() <= others.min()
         note = "The predictions separate events from non-events, so no finite slope fits them."
-        return [note] * bool(apart and np.ptp(self.p[inner]) > 0)
+        return [note] * bool(apart and np.ptp(self.p) > 0)
 
-    def certainty_notes(self) -> list[str]:
+    def certainty_notes(self, treatment: str = _HELD) -> list[str]:
         """For a result that has a fit on the logit scale."""
         certain = (self.p == 0) | (self.p == 1)
         if not certain.any():
             return []
         return [
             f"Predictions of exactly 0 or 1: {certain.sum():,}, of which the outcome contradicts "
-            f"{(certain & (self.p != self.y)).sum():,}. They are left out of what is fitted on the "
-            "logit scale, and of nothing else."
+            f"{(certain & (self.p != self.y)).sum():,}. {treatment}"
         ]
 
 

@@ -23,6 +23,7 @@ from rmscal.numerics.arrays import Floats, expit, logit
 from rmscal.numerics.ranks import quantiles
 from rmscal.numerics.threads import single_threaded_blas
 from rmscal.workflows.observations import MAX_GROUPS, OVERALL, Observations, observe
+from rmscal.workflows.resampled import AS_RMS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -89,6 +90,7 @@ def val_prob(
     normwt: bool = False,
     g_group: int = 4,
     event: object = None,
+    as_rms: bool = False,
 ) -> ProbabilityValidation:
     """rms's `val.prob`. For intervals, and the definitions most papers use, see `assess`.
 
@@ -100,6 +102,7 @@ def val_prob(
         weights: How many subjects each row stands for, as in R.
         normwt: Scale the weights so that they add up to the number of rows.
         event: The value of `y` that `p` predicts. By default the last in order, such as 1.
+        as_rms: Let the curve leave 0 to 1, and leave risks of 0 and 1 out of the line, as R does.
 
     Examples:
         >>> stats = val_prob([0.4] * 100, [0, 0, 0, 1] * 25).stats
@@ -118,16 +121,20 @@ def val_prob(
     )
     if flag("normwt", normwt) and seen.weights is not None:
         seen = replace(seen, weights=seen.weights / seen.weights.mean())
-    notes = [f"{seen.heading()}.", *seen.dropped, *seen.certainty_notes()]
-    notes += ["Weights are frequencies: a row stands for that many subjects."] * (
-        weights is not None
-    )
+    notes = [f"{seen.heading()}.", *seen.dropped]
+    if flag("as_rms", as_rms):
+        notes += seen.certainty_notes("As in R, they are left out of the ranks and the line.")
+    else:
+        notes += [f"{note} {AS_RMS}" for note in seen.certainty_notes()]
+    if weights is not None:
+        notes.append("Weights are frequencies: a row stands for that many subjects.")
     with single_threaded_blas(), np.errstate(all="ignore"):
         if group is not None:
-            return _grouped(seen, notes)
+            return _grouped(seen, notes, as_rms)
         sample = seen.weighed_by(seen.weights)
-        heights = indexes.lowess_heights(sample)
-        stats = pd.Series(indexes.plain_indexes(sample, heights))
+        heights = _possible(indexes.lowess_heights(sample), notes, as_rms)
+        scored = indexes.rms_indexes if as_rms else indexes.plain_indexes
+        stats = pd.Series(scored(sample, heights))
     notes += seen.separation_notes()
     spread = {"Lowess": distribution(sample)}
     return ProbabilityValidation(
@@ -135,12 +142,12 @@ def val_prob(
     )
 
 
-def _grouped(seen: Observations, notes: list[str]) -> ProbabilityValidation:
+def _grouped(seen: Observations, notes: list[str], as_rms: bool) -> ProbabilityValidation:
     stats, spreads, curves, distributions = {}, {}, {}, {}
     for name, group in [*(seen.groups() if seen.by else ()), (OVERALL, seen)]:
         sample = group.weighed_by(group.weights)
-        heights = indexes.group_heights(sample)
-        stats[name] = indexes.group_indexes(sample, heights)
+        heights = _possible(indexes.group_heights(sample), notes, as_rms)
+        stats[name] = indexes.group_indexes(sample, heights, as_rms)
         spreads[name] = quantiles(sample.predicted[0], sample.weight[0], np.array(_QUANTILES))
         curves[name], distributions[name] = _curve(sample, heights), distribution(sample)
     return ProbabilityValidation(
@@ -149,8 +156,18 @@ def _grouped(seen: Observations, notes: list[str]) -> ProbabilityValidation:
         pd.concat(curves, names=["group"]).droplevel(1),
         seen.event,
         distributions,
-        tuple(notes),
+        tuple(dict.fromkeys(notes)),
     )
+
+
+def _possible(heights: Floats, notes: list[str], as_rms: bool) -> Floats:
+    """The curve within 0 to 1, with a note if it strayed by more than rounding."""
+    if as_rms:
+        return heights
+    held = np.clip(heights, 0, 1)
+    if not np.allclose(held, heights, rtol=0, atol=1e-10):
+        notes.append(f"The curve is held within 0 to 1, which R's leaves. {AS_RMS}")
+    return held
 
 
 def _curve(sample: Sample, heights: Floats) -> pd.DataFrame:

@@ -118,16 +118,33 @@ def test_constant_predictions():
     )
 
 
-def test_certain_predictions_leave_only_the_logit_fits():
+def test_certain_predictions_count_as_one_in_a_thousand():
     p, y = np.append(P, [0, 0, 1, 1]), np.append(Y, [0, 1, 1, 0])
-    result, inner = rc.val_prob(p, y), rc.val_prob(P, Y).stats
-    same(result.stats[["Slope", "Intercept", "U", "R2"]], inner[["Slope", "Intercept", "U", "R2"]])
+    result, on_logits = rc.val_prob(p, y), ["Slope", "Intercept", "U", "R2"]
+    same(result.stats[on_logits], rc.val_prob(p.clip(0.001, 0.999), y).stats[on_logits])
     same(result.stats["Brier"], np.mean((p - y) ** 2))
     same(
         result.stats["C (ROC)"],
         stats.mannwhitneyu(p[y == 1], p[y == 0])[0] / y.sum() / (1 - y).sum(),
     )
     assert "exactly 0 or 1: 4, of which the outcome contradicts 2" in said(result)
+
+
+def test_as_rms_leaves_certain_predictions_out():
+    p, y = np.append(P, [0, 1]), np.append(Y, [1, 1])
+    result, inner = rc.val_prob(p, y, as_rms=True).stats, ["Dxy", "R2", "D", "Slope", "Intercept"]
+    same(result[inner], rc.val_prob(P, Y).stats[inner])
+    same(result[["U", "Brier"]], [np.inf, np.mean((p - y) ** 2)])
+
+
+def test_val_probs_curve_stays_a_risk():
+    p = np.linspace(0.01, 0.6, 60)
+    y = np.tile([0, 1], 30) * (p > 0.2)
+    ours, rs = rc.val_prob(p, y), rc.val_prob(p, y, as_rms=True)
+    assert rs.curve["observed"].min() < -0.02
+    same(ours.curve["observed"].min(), 0)
+    assert ours.stats["Eavg"] < rs.stats["Eavg"]
+    assert "as_rms=True" in said(ours)
 
 
 def test_val_prob_weights_are_frequencies():
