@@ -132,7 +132,7 @@ class Session:
             "val_prob": rc.val_prob(p, y, as_rms=True).stats,
             "grouped": grouped.stats,
             "quantiles": grouped.quantiles,
-            "lowess": rc.cal_curve(p, y, smoother="lowess").curve["observed"],
+            "lowess": rc.cal_curve(p, y, smoother="lowess", as_rms=True).curve["observed"],
             **_loess(p, y),
         }
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,9 @@ from rmscal.numerics.splines import rcs_basis, rcs_knots
 SMOOTHS = ("loess", "lowess", "spline")
 SPLINE_KNOTS = 5
 _BLOCK = 1 << 15
+_CHECKED = 200  # places
+_MOST_PARAMETERS = 15  # a sound loess is worth 4 to 8
+_MOST_VARIANCE = 2  # times that of a single outcome
 
 
 @dataclass(frozen=True)
@@ -39,16 +42,22 @@ class Smooth:
         height: The curve at given predictions.
         basis: How it moves there with each coefficient: on the logit scale if `on_logits`.
         operator: How each coefficient moves with each row's outcome, a block of rows at a time.
-        reach: The lowest and highest prediction that it was fitted to.
+        as_rms: Leave the curve as R draws it, even outside 0 to 1.
     """
 
+    name: str
     sample: Sample
     survey: Survey
     height: Callable[[Floats], Floats]
     basis: Callable[[Floats], Any]
     operator: Callable[[], Iterator[tuple[slice, Floats]]]
-    reach: tuple[float, float]
     on_logits: bool = False
+    as_rms: bool = False
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """The lowest and highest prediction that it was fitted to."""
+        return self.sample.predicted[0, 0], self.sample.predicted[0, -1]
 
     def at(self, grid: Floats) -> Floats:
         """NaN beyond the predictions."""
@@ -56,7 +65,7 @@ class Smooth:
         if len(within := grid[inside]):
             parts = np.array_split(within, -(-len(within) // _BLOCK))
             heights[inside] = np.concatenate([self.height(part) for part in parts])
-        return heights
+        return heights if self.as_rms else np.clip(heights, 0, 1)
 
     @cached_property
     def fitted(self) -> Floats:
@@ -85,6 +94,15 @@ class Smooth:
             return self._moments[1]
         blocks = ((rows, block * self.residuals[rows]) for rows, block in self.operator())
         return self.survey.covariance(blocks)
+
+    @property
+    def swings(self) -> bool:
+        """Whether the curve magnifies noise instead of averaging it, whatever the outcomes are."""
+        x, weight, unit = self.sample.predicted[0], self.sample.weight[0], self._moments[0]
+        ranks = ((np.arange(_CHECKED) + 0.5) * len(x) / _CHECKED).astype(int)
+        parameters = self._variance(x[ranks], unit).mean() * weight.sum() ** 2 / (weight @ weight)
+        noisiest = self._variance(np.linspace(*self.reach, _CHECKED), unit).max()
+        return not (parameters < _MOST_PARAMETERS and noisiest < _MOST_VARIANCE)
 
     def band(self, grid: Floats, level: float) -> tuple[Floats, Floats]:
         """Pointwise limits that follow the binomial variance."""
@@ -128,28 +146,42 @@ class Smooth:
         return np.where(self._inside(grid), np.abs(row_dot(dense @ covariance, dense)), np.nan)
 
 
-def fit_smooth(sample: Sample, survey: Survey, name: str, knots: int = SPLINE_KNOTS) -> Smooth:
-    """One of `SMOOTHS`, or an error that says why not."""
-    x, y, weight = sample.predicted[0], sample.observed[0], sample.weight[0]
+def fit_smooth(
+    sample: Sample,
+    survey: Survey,
+    name: str | None = None,
+    knots: int = SPLINE_KNOTS,
+    as_rms: bool = False,
+) -> Smooth:
+    """One of `SMOOTHS`, or an error that says why not. By default loess if it is sound, else lowess."""
     if name == "spline":
         return _spline(sample, survey, knots)
-    if name == "loess":
-        loess = Loess.over(x, weight)
-        coefficients = loess.coefficients(y)
-
-        def height(at: Floats) -> Floats:
-            return np.asarray(loess.basis(at) @ coefficients)
-
-        return Smooth(sample, survey, height, loess.basis, loess.operator, (x[0], x[-1]))
+    if name != "lowess":
+        try:
+            return _loess(sample, survey, as_rms)
+        except RmscalError:
+            if name:
+                raise
+    x, y, weight = sample.predicted[0], sample.observed[0], sample.weight[0]
     lines, heights = LocalLines.over(x, weight), lowess(x[None], y[None], weight[None], x)[0]
-    return Smooth(
-        sample,
-        survey,
-        lambda at: np.interp(at, x, heights),
-        lines.basis,
-        lines.operator,
-        (x[0], x[-1]),
-    )
+    height = partial(np.interp, xp=x, fp=heights)
+    return Smooth("lowess", sample, survey, height, lines.basis, lines.operator, as_rms=as_rms)
+
+
+def _loess(sample: Sample, survey: Survey, as_rms: bool) -> Smooth:
+    loess = Loess.over(sample.predicted[0], sample.weight[0])
+    coefficients = loess.coefficients(sample.observed[0])
+
+    def height(at: Floats) -> Floats:
+        return np.asarray(loess.basis(at) @ coefficients)
+
+    smooth = Smooth("loess", sample, survey, height, loess.basis, loess.operator, as_rms=as_rms)
+    if not as_rms and smooth.swings:
+        raise RmscalError(
+            "loess swings wildly between predictions that are bunched like these. Use "
+            'smoother="lowess", or as_rms=True for R\'s curve.'
+        )
+    return smooth
 
 
 def _spline(sample: Sample, survey: Survey, count: int) -> Smooth:
@@ -187,4 +219,4 @@ def _spline(sample: Sample, survey: Survey, count: int) -> Smooth:
     def height(at: Floats) -> Floats:
         return expit(basis(at) @ solution.parameters[0])
 
-    return Smooth(sample, survey, height, basis, operator, (risk[0], risk[-1]), on_logits=True)
+    return Smooth("spline", sample, survey, height, basis, operator, on_logits=True)

@@ -13,12 +13,18 @@ import pandas as pd
 from rmscal.display import axes, calibration_plot
 from rmscal.display.numbers import fixed, percent
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
-from rmscal.errors import RmscalError, choice, confidence_level, whole_number
+from rmscal.errors import choice, confidence_level, whole_number
 from rmscal.measures.assessment import Assessor
-from rmscal.measures.smooths import SMOOTHS, Smooth, fit_smooth
+from rmscal.measures.smooths import SMOOTHS, fit_smooth
 from rmscal.numerics.rrandom import RRandom
 from rmscal.numerics.threads import single_threaded_blas
-from rmscal.workflows.cal_curve import CalibrationCurve, curve_result, smooth_table
+from rmscal.workflows.cal_curve import (
+    CalibrationCurve,
+    Curve,
+    curve_result,
+    smooth_table,
+    smoother_notes,
+)
 from rmscal.workflows.observations import OVERALL, Observations, observe, to_thresholds
 from rmscal.workflows.seeds import Seed
 
@@ -167,7 +173,8 @@ def assess(
         weights: Sampling weights.
         cluster: A label per row, where rows with the same one are not independent.
         event: The value of `y` that `p` predicts. By default the last in order, such as 1.
-        smoother: "loess", "lowess" or "spline". By default loess, or lowess where ties defeat it.
+        smoother: "loess", "lowess" or "spline". By default loess, or lowess where ties or
+            skew make loess swing.
         B: How many curves to simulate for the limits of ICI and its kin. Nothing else is random.
         seed: For that simulation. Without one, a seed is drawn and kept in the result.
 
@@ -193,20 +200,21 @@ def assessment(
 ) -> Assessment:
     origin, stream = Seed.open(seed)
     groups = {**dict(seen.groups() if seen.by else ()), OVERALL: seen}
-    tables, curves, smoothers = {}, {}, {}
+    tables, curves = {}, {}
     with single_threaded_blas(), np.errstate(all="ignore"):
         for name, group in groups.items():
             own = stream if name == OVERALL else copy.copy(stream)  # no group depends on another
-            smoothers[name], smooth = _smooth(group, smoother)
+            smooth = fit_smooth(group.sample, group.survey, smoother)
             rows = Assessor(group.sample, group.survey, level).table(smooth, cuts, simulations, own)
             tables[name] = pd.DataFrame(rows.values(), pd.Index(rows, name="measure"), dtype=float)
-            curves[name if seen.by else None] = group, smooth_table(smooth, None, "binomial", level)
+            drawn = smooth_table(smooth, None, "binomial", level)
+            curves[name if seen.by else None] = Curve(group, smooth.name, drawn)
     counts = {name: (len(group.y), int(group.y.sum())) for name, group in groups.items()}
     return Assessment(
         pd.concat(tables, names=["group"]) if seen.by else tables[OVERALL],
         pd.DataFrame(counts, ["n", "events"]).T,
-        curve_result(seen, curves, smoothers[OVERALL], level, []),
-        (*_notes(seen, groups, smoothers, cuts), *origin.notes()),
+        curve_result(seen, curves, level, []),
+        (*_notes(seen, groups, curves, cuts), *origin.notes()),
         origin,
     )
 
@@ -232,24 +240,14 @@ def with_limits(interval: pd.Series, decimals: int = 0) -> str:
     return estimate if lower == "NA" else f"{estimate} ({lower} to {upper})"
 
 
-def _smooth(seen: Observations, smoother: str | None) -> tuple[str, Smooth]:
-    try:
-        return smoother or "loess", fit_smooth(seen.sample, seen.survey, smoother or "loess")
-    except RmscalError:
-        if smoother:
-            raise
-        return "lowess", fit_smooth(seen.sample, seen.survey, "lowess")
-
-
 def _notes(
     seen: Observations,
     groups: dict[str, Observations],
-    smoothers: dict[str, str],
+    curves: dict[str | None, Curve],
     thresholds: Sequence[float],
 ) -> list[str]:
-    notes = [f"{seen.heading()}. {_INTERCEPTS.format(smoothers[OVERALL])}"]
-    if others := [name for name, used in smoothers.items() if used != smoothers[OVERALL]]:
-        notes.append(f"The curve is {smoothers[others[0]]} in {', '.join(others)}.")
+    notes = [f"{seen.heading()}. {_INTERCEPTS.format([*curves.values()][-1].smoother)}"]
+    notes += smoother_notes(curves)
     notes += [_ACROSS] * bool(thresholds)
     notes += [*seen.dropped, *seen.certainty_notes(), *seen.survey_notes()]
     for name, group in groups.items():

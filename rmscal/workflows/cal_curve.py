@@ -13,7 +13,7 @@ from rmscal.display import calibration_plot
 from rmscal.display.calibration_plot import Distribution
 from rmscal.display.numbers import count, percent
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
-from rmscal.errors import RmscalError, choice, confidence_level, warn, whole_number
+from rmscal.errors import RmscalError, choice, confidence_level, flag, warn, whole_number
 from rmscal.formula.frames import to_numbers
 from rmscal.formula.vectors import to_series
 from rmscal.measures import steps
@@ -102,24 +102,37 @@ class CalibrationCurve(Printable):
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class Curve:
+    """One sample's curve, and the smoother that drew it."""
+
+    seen: Observations
     smoother: str
+    table: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    smoother: str | None
     band: str | None
     grid: int | Floats | None
     bins: int
     equal_width: bool
     knots: int
     conf_int: float
+    as_rms: bool
 
-    def __call__(self, seen: Observations) -> pd.DataFrame:
+    def __call__(self, seen: Observations) -> Curve:
+        if self.smoother in ("bins", "isotonic"):
+            return Curve(seen, self.smoother, self._steps(seen))
+        smooth = fit_smooth(seen.sample, seen.survey, self.smoother, self.knots, self.as_rms)
+        return Curve(seen, smooth.name, smooth_table(smooth, self.grid, self.band, self.conf_int))
+
+    def _steps(self, seen: Observations) -> pd.DataFrame:
         sample, x = seen.sample, seen.sample.predicted[0]
         if self.smoother == "bins":
             z = seen.survey.critical_value(self.conf_int)
             curve = pd.DataFrame(steps.binned(sample, self.bins, self.equal_width, z))
             return curve if self.band else curve.assign(lower=np.nan, upper=np.nan)
-        if self.smoother != "isotonic":
-            smooth = fit_smooth(sample, seen.survey, self.smoother, self.knots)
-            return smooth_table(smooth, self.grid, self.band, self.conf_int)
         corners, heights = steps.isotonic(x, sample.observed[0], sample.weight[0])
         grid = corners if self.grid is None else _points(self.grid, x[0], x[-1])
         observed = interpolate(grid, corners, heights)
@@ -133,7 +146,7 @@ def cal_curve(
     p: Any,
     y: Any,
     *,
-    smoother: str = "loess",
+    smoother: str | None = None,
     band: str | None = "binomial",
     grid: Any = None,
     weights: Any = None,
@@ -143,6 +156,7 @@ def cal_curve(
     strategy: str | None = None,
     knots: int | None = None,
     conf_int: float = 0.95,
+    as_rms: bool = False,
 ) -> CalibrationCurve:
     """The observed risk at each predicted risk.
 
@@ -150,8 +164,8 @@ def cal_curve(
         p: Predicted probabilities.
         y: Outcomes with two values.
         smoother: R's "loess" or "lowess"; "spline" (restricted cubic, on the logit); "bins"; or
-            "isotonic" (CORP).
-        band: "binomial"; "constant" for the variance that R's loess assumes; or None.
+            "isotonic" (CORP). By default loess, or lowess where ties or skew make loess swing.
+        band: "binomial"; "constant" for R's own loess curve and band; or None.
         grid: Where to read the curve: risks, or how many points. By default 80, or an isotonic
             curve's corners.
         weights: Sampling weights.
@@ -160,14 +174,17 @@ def cal_curve(
         bins: How many bins; 10 by default.
         strategy: Bins of equal width ("uniform", the default) or equal count ("quantile").
         knots: The spline's; 5 by default.
+        as_rms: Give R's loess or lowess curve even where it swings, or leaves 0 to 1.
 
     Examples:
         >>> p, y = [0.1, 0.1, 0.1, 0.1, 0.8, 0.8], [0, 0, 0, 1, 1, 1]
         >>> cal_curve(p, y, smoother="bins").curve["observed"].tolist()
         [0.25, 1.0]
     """
-    smoother = choice("smoother", smoother, (*SMOOTHS, "bins", "isotonic"))
+    smoother = smoother and choice("smoother", smoother, (*SMOOTHS, "bins", "isotonic"))
     band = choice("band", band, ("binomial", "constant")) if band else None
+    if as_rms := flag("as_rms", as_rms) or band == "constant":
+        smoother = smoother or "loess"
     for name, value, applies in (
         ("bins", bins, smoother == "bins"),
         ("strategy", strategy, smoother == "bins"),
@@ -175,7 +192,7 @@ def cal_curve(
         ("grid", grid, smoother != "bins"),
     ):
         if value is not None and not applies:
-            raise RmscalError(f'{name}= does not apply to smoother="{smoother}".')
+            raise RmscalError(f'{name}= does not apply to smoother="{smoother or "loess"}".')
     if band == "constant" and (smoother != "loess" or weights is not None):
         raise RmscalError('band="constant" is R\'s band for loess without weights.')
     recipe = _Recipe(
@@ -186,43 +203,53 @@ def cal_curve(
         choice("strategy", strategy or "uniform", ("uniform", "quantile")) == "uniform",
         whole_number("knots", SPLINE_KNOTS if knots is None else knots, 3, 10),
         confidence_level(conf_int),
+        as_rms,
     )
     seen = observe(p, y, event, weights=weights, by=by)
     notes = seen.certainty_notes() if smoother == "spline" else []
     with single_threaded_blas(), np.errstate(all="ignore"):
         if seen.by is None:
-            return curve_result(seen, {None: (seen, recipe(seen))}, smoother, conf_int, notes)
-        curves: dict[str | None, tuple[Observations, pd.DataFrame]] = {}
+            return curve_result(seen, {None: recipe(seen)}, conf_int, notes)
+        curves: dict[str | None, Curve] = {}
         for level, group in seen.groups():
             try:
-                curves[level] = group, recipe(group)
+                curves[level] = recipe(group)
             except RmscalError as error:
                 notes.append(f"No curve for {level!r}: {error}")
                 warn(notes[-1])
     if not curves:
         raise RmscalError(notes[-1])
-    return curve_result(seen, curves, smoother, conf_int, notes)
+    return curve_result(seen, curves, conf_int, notes)
 
 
 def curve_result(
-    seen: Observations,
-    curves: Mapping[str | None, tuple[Observations, pd.DataFrame]],
-    smoother: str,
-    conf_int: float,
-    notes: list[str],
+    seen: Observations, curves: Mapping[str | None, Curve], conf_int: float, notes: list[str]
 ) -> CalibrationCurve:
-    tables = {level: table for level, (_, table) in curves.items()}
+    tables = {level: curve.table for level, curve in curves.items()}
     return CalibrationCurve(
         tables[None] if None in tables else pd.concat(tables, names=["group"]).droplevel(1),
-        smoother,
+        [*curves.values()][-1].smoother,
         conf_int,
         seen.event,
         len(seen.y),
         int((~seen.used).sum()),
-        {level: distribution(group.sample) for level, (group, _) in curves.items()},
-        (f"{seen.heading()}.", *seen.dropped, *seen.survey_notes(), *notes),
+        {level: distribution(curve.seen.sample) for level, curve in curves.items()},
+        (
+            f"{seen.heading()}.",
+            *seen.dropped,
+            *seen.survey_notes(),
+            *smoother_notes(curves),
+            *notes,
+        ),
         seen.by_name,
     )
+
+
+def smoother_notes(curves: Mapping[str | None, Curve]) -> list[str]:
+    """Which groups have another smoother than the last, which the result is named after."""
+    *_, last = curves.values()
+    others = [str(name) for name, curve in curves.items() if curve.smoother != last.smoother]
+    return [f"The curve is {curves[others[0]].smoother} in {', '.join(others)}."] if others else []
 
 
 def smooth_table(

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 from sklearn.calibration import calibration_curve
 from sklearn.isotonic import IsotonicRegression
 
@@ -75,8 +75,36 @@ def test_heavy_ties():
     p, y = np.repeat([0.1, 0.2, 0.6], [80, 10, 10]), [0, 0, 0, 1] * 20 + [0, 1] * 10
     same(rc.cal_curve(p, y, smoother="lowess").curve["observed"][0], 0.25)
     with refused('loess cannot fit.*smoother="lowess"'):
-        rc.cal_curve(p, y)
+        rc.cal_curve(p, y, smoother="loess")
+    assert rc.cal_curve(p, y).smoother == "lowess"
     assert "the lowess curve" in said(rc.assess(p, y, seed=1))
+
+
+def test_bunched_predictions_get_a_sound_curve():
+    values = [0.2194, 0.281, 0.3188, 0.332, 0.3326, 0.4123, 0.4337, 0.4563, 0.4897]
+    sizes, events = [1, 25, 2, 1, 11, 4, 1, 3, 2], [0, 9, 0, 1, 2, 1, 1, 2, 2]
+    p = np.repeat(values, sizes)
+    y = np.concatenate([np.arange(n) < k for n, k in zip(sizes, events, strict=True)])
+    assert rc.cal_curve(p, y, as_rms=True).curve["observed"].min() < -20
+    assert rc.cal_curve(p, y).curve.stack().between(0, 1).all()
+    same(rc.assess(p, y, seed=1).table.loc["ICI", "estimate"], 0.115, 1e-3)
+    with refused("loess swings"):
+        rc.assess(p, y, smoother="loess")
+
+
+def test_risks_piled_near_zero_get_a_curve_near_the_truth():
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(10):
+        p = special.expit(rng.normal(-9, 4, 1000))
+        y = rng.random(1000) < 0.03 + p / 2
+        curves = (rc.cal_curve(p, y, as_rms=flag).curve for flag in (False, True))
+        errors.append([np.abs(c["observed"] - 0.03 - c["predicted"] / 2).mean() for c in curves])
+    ours, rs = np.mean(errors, axis=0)
+    assert ours < 0.12 < 0.25 < rs
+
+
+def test_ordinary_risks_keep_loess():
+    assert {rc.cal_curve(*risks(n, seed=n)).smoother for n in (50, 100, 300, 3000)} == {"loess"}
 
 
 def test_the_band_follows_the_binomial_variance():
