@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 
 Format = Callable[[float], str]
@@ -45,3 +45,15 @@ def percent(share: float) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def with_limits(interval: Iterable[float], decimals: int = 0) -> str:
+    """As "0.76 (0.71 to 0.80)". By default small figures, such as rare risks, get more decimals."""
+    values = list(interval)
+    if not decimals:
+        largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
+        decimals = 3 if abs(values[0]) < 0.1 else 2
+        if 0 < largest < 0.01:
+            decimals = min(1 - math.floor(math.log10(largest)), 6)
+    estimate, lower, upper = map(fixed(decimals), values)
+    return estimate if lower == "NA" else f"{estimate} ({lower} to {upper})"

@@ -13,11 +13,11 @@ import numpy as np
 
 from rmscal.measures import calibration_tests, scores, steps
 from rmscal.measures.calibration_line import calibration_in_the_large, logistic_line
-from rmscal.measures.discrimination import Concordance, placements
+from rmscal.measures.discrimination import Concordance, auc_score_limits, placements
 from rmscal.measures.errors_of_curve import absolute_errors, error_intervals
 from rmscal.measures.sample import Sample
 from rmscal.measures.smooths import Smooth
-from rmscal.measures.uncertainty import Interval, Survey
+from rmscal.measures.uncertainty import Interval, Survey, critical_value
 from rmscal.numerics.arrays import Floats, expit
 from rmscal.numerics.ranks import quantiles, tie_starts
 from rmscal.numerics.rrandom import RRandom
@@ -72,12 +72,16 @@ class Assessor:
         return self.survey.interval(estimate, influence, self.level)
 
     def _auc(self) -> Interval:
-        """DeLong's interval."""
+        """DeLong's interval. Where few events or none out of order make it too short, it is widened."""
         y, auc, rate = self._y, Concordance.of(self.sample).c[0], self._mean(self._y)
         sizes, shares = np.array([len(y) - y.sum(), y.sum()]), np.array([1 - rate, rate])
         scale = np.sqrt(sizes / (sizes - 1) * (1 - 1 / len(y))) / shares
         influence = (placements(self.sample) - auc) * np.where(y == 1, scale[1], scale[0])
-        return self._interval(auc, influence).within(0, 1)
+        delong = self._interval(auc, influence).within(0, 1)
+        if self.survey.has_few_events or auc in (0, 1):
+            lower, upper = auc_score_limits(auc, sizes, self.survey.critical_value(self.level))
+            return Interval(auc, np.fmin(delong.lower, lower), np.fmax(delong.upper, upper))
+        return delong
 
     def _scaled_brier(self) -> Interval:
         scaled, spread = scores.variance_explained(self.sample)[0], self._y - self._mean(self._y)
@@ -91,8 +95,11 @@ class Assessor:
 
     def _observed_over_expected(self) -> Interval:
         observed, expected = self._mean(self._y), self._mean(self._p)
+        if self.survey.has_few_events or expected == 0:
+            return Interval(*np.divide(self.survey.exact_proportion(self._y, self.level), expected))
         influence = self._y / observed - self._p / expected
-        return Interval(*np.exp(self._interval(np.log(observed / expected), influence)))
+        ratio = np.exp(self._interval(np.log(observed / expected), influence))
+        return Interval(*ratio).within(0, 1 / expected)
 
     def _in_the_large(self) -> Interval:
         shift = calibration_in_the_large(self.sample)[0]
@@ -153,7 +160,8 @@ class Assessor:
     ) -> tuple[dict[str, Interval], dict[str, Interval]]:
         p, weight = self._p, self.sample.weight[0]
         places = np.clip(quantiles(p, weight, np.linspace(0, 1, _QUANTILES)), *smooth.reach)
-        heights, noise = smooth.at(places), smooth.simulate(places, simulations, stream)
+        heights, noise = smooth.at(places), smooth.simulate(places, self.level, simulations, stream)
+        noise *= self.survey.critical_value(self.level) / critical_value(self.level)
         observed = absolute_errors(smooth.fitted - p, weight)
         intervals = error_intervals(observed, (heights - places)[::4], noise[:, ::4], self.level)
         errors = dict(zip(CURVE_ERRORS, intervals, strict=True))
@@ -163,11 +171,13 @@ class Assessor:
             at = np.array([threshold])
             risk = Interval(*np.concatenate([smooth.at(at), *smooth.band(at, self.level)]))
             at_thresholds[f"Observed risk at {threshold:g}"] = risk
-            share = self._mean(((p >= threshold) != (fitted >= threshold)) * 1.0)
+            across = ((p >= threshold) != (fitted >= threshold)) * 1.0
+            share = self._mean(across)
             # The net share has a sign, so its limits can straddle 0 where the share itself cannot.
             net = np.heaviside(heights + noise - threshold, 1).mean(axis=1) - np.mean(
                 places >= threshold
             )
+            net += stream.rnorm(simulations) * self.survey.error_of_mean(across - share)
             low, high = np.quantile(net, [(1 - self.level) / 2, (1 + self.level) / 2])
             crossing = Interval(share, np.max([low, -high, 0]), np.max([-low, high]))
             at_thresholds[f"Share across {threshold:g}"] = crossing.within(0, 1)

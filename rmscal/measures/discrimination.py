@@ -56,3 +56,18 @@ def placements(sample: Sample) -> Floats:
     above = 1 - (np.cumsum(events) - events / 2) / events.sum()
     sizes = np.diff(starts, append=len(y))
     return np.where(y == 1, np.repeat(below, sizes), np.repeat(above, sizes))
+
+
+def auc_score_limits(auc: float, sizes: Floats, z: float) -> tuple[float, float]:
+    """The AUCs that lie within z of their own standard errors from the estimate (Newcombe 2006).
+
+    Args:
+        sizes: How many subjects each class has.
+    """
+    if np.isnan(auc):
+        return np.nan, np.nan
+    area = np.append(np.linspace(0, 1, 10_001), auc)
+    shape = (1 - area) / (2 - area) + area / (1 + area)
+    variance = area * (1 - area) * (1 + (sizes.mean() - 1) * shape) / sizes.prod()
+    plausible = area[(area - auc) ** 2 <= z * z * variance]
+    return plausible.min(), plausible.max()

@@ -12,6 +12,7 @@ from rmscal.numerics.arrays import Floats
 from rmscal.numerics.ranks import quantiles
 
 _FACTORS = 9
+_EXTREME_NOISE = 1.25
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,6 @@ def error_intervals(
         errors: (simulations, quantiles) errors of the curve there.
     """
     own, tails = _summaries(gap[None])[:, 0], [(1 + level) / 2, (1 - level) / 2]
-    if np.isnan(errors).any():
-        return [Interval(estimate) for estimate in astuple(observed)]
     noise = np.quantile(_summaries(errors), tails[0], axis=1)
     reaches = 1.5 * noise / np.maximum(own, 1e-9)
     factors = np.unique([np.linspace(max(1 - r, 0), 1 + r, _FACTORS) for r in reaches[[0, 3]]])
@@ -60,16 +59,21 @@ def error_intervals(
     bounds = np.maximum.accumulate(bounds, axis=0)
     # The fitted gap is rougher than the true one, which would leave the upper limits too low.
     middle, high = np.quantile(_summaries(gap + errors), [0.5, tails[0]], axis=1)
-    intervals = []
-    for place, estimate in enumerate(astuple(observed)):
-        limits = np.array([np.interp(own[place], side, factors) for side in bounds[:, :, place].T])
-        limits[1] = max(limits[1], 1 + (high[place] - middle[place]) / max(own[place], 1e-9))
-        limits **= 2 if place == len(own) - 1 else 1
-        intervals.append(Interval(estimate, *(estimate * limits)).within(0))
-    mean, median, q90, largest, mean_square = intervals
-    q90 = q90._replace(lower=max(q90.lower, median.lower))  # what bounds one bounds any above it
-    largest = largest._replace(lower=max(largest.lower, q90.lower, mean.lower))
-    return [mean, median, q90, largest, mean_square]
+    middle[1] = min(middle[1], own[1])  # the median also hangs on where the gap changes sign
+    estimates, intervals = np.array(astuple(observed)), []
+    estimates[-1] **= 0.5
+    for place, estimate in enumerate(estimates):
+        factor = [np.interp(own[place], side, factors) for side in bounds[:, :, place].T]
+        lower, upper = estimate * np.array(factor)
+        upper = max(upper, estimate + high[place] - middle[place])
+        intervals.append(Interval(estimate, lower, upper).within(0, 1))
+    mean, median, q90, largest, root = intervals
+    # What bounds one summary bounds any above it. The largest rests on a few extreme subjects,
+    # whose noise has longer tails than the normal, so its own limit leaves more room.
+    q90 = q90._replace(lower=max(q90.lower, median.lower))
+    beyond = min(largest.lower, largest.estimate - _EXTREME_NOISE * noise[3])
+    largest = largest._replace(lower=max(beyond, q90.lower, mean.lower))
+    return [mean, median, q90, largest, Interval(*np.square(root))]
 
 
 def _summaries(gaps: Floats) -> Floats:

@@ -15,7 +15,7 @@ import numpy as np
 
 from rmscal.errors import RmscalError
 from rmscal.measures.sample import Sample
-from rmscal.measures.uncertainty import Survey, critical_value, score_interval
+from rmscal.measures.uncertainty import Survey, critical_value, exact_limits, score_interval
 from rmscal.numerics.arrays import Floats, expit, logit, row_dot
 from rmscal.numerics.columns import SharedColumns
 from rmscal.numerics.likelihood import Binary
@@ -29,6 +29,7 @@ from rmscal.numerics.splines import rcs_basis, rcs_knots
 SMOOTHS = ("loess", "lowess", "spline")
 SPLINE_KNOTS = 5
 _BLOCK = 1 << 15
+_HANDFUL = 3
 _CHECKED = 200  # places
 _MOST_PARAMETERS = 15  # a sound loess is worth 4 to 8
 _MOST_VARIANCE = 2  # times that of a single outcome
@@ -111,7 +112,14 @@ class Smooth:
         if self.on_logits:
             reach = z * np.sqrt(variance)
             return expit(logit(height) - reach), expit(logit(height) + reach)
-        return score_interval(height, variance, self._variance(grid, self._moments[0]), z)
+        per_unit = self._variance(grid, self._moments[0])
+        lower, upper = score_interval(height, variance, per_unit, z)
+        # A score limit is too bold where it rests on an event or two (Brown, Cai and DasGupta 2001).
+        exact = exact_limits(np.clip(height, 0, 1), 1 / per_unit, level)
+        return (
+            np.where(height < _HANDFUL * per_unit, np.minimum(lower, exact[0]), lower),
+            np.where(1 - height < _HANDFUL * per_unit, np.maximum(upper, exact[1]), upper),
+        )
 
     def constant_variance_band(self, grid: Floats, level: float) -> tuple[Floats, Floats]:
         """R's loess band, with its residual degrees of freedom computed exactly."""
@@ -127,15 +135,19 @@ class Smooth:
         reach = critical_value(level, first * first / second) * np.sqrt(variance)
         return self.at(grid) - reach, self.at(grid) + reach
 
-    def simulate(self, grid: Floats, count: int, stream: RRandom) -> Floats:
-        """`count` rows of errors that the curve might have at `grid`."""
-        normals = stream.rnorm(count * len(self.covariance)).reshape(count, -1)
-        if not np.isfinite(self.covariance).all():  # as with a single cluster
-            return np.full((count, len(grid)), np.nan)
-        spreads, axes = np.linalg.eigh(self.covariance)
-        root = (axes * np.sqrt(np.maximum(spreads, 0))) @ axes.T  # unique, unlike the axes
-        errors, height = (self.basis(grid) @ (root @ normals.T)).T, self.at(grid)
-        return np.asarray(expit(logit(height) + errors) - height if self.on_logits else errors)
+    def simulate(self, grid: Floats, level: float, count: int, stream: RRandom) -> Floats:
+        """`count` rows of errors that the curve might have at `grid`.
+
+        A curve near 0 or 1 has hardly any binomial variance, though the truth may have. So the
+        errors are as large as at the most variable risk in the band that lies towards the diagonal.
+        """
+        height, basis = self.at(grid), self.basis(grid)
+        errors = _correlated(basis, self.covariance, count, stream)
+        if self.on_logits:
+            return np.asarray(expit(logit(height) + errors) - height)
+        nearest = np.clip(grid, *self.band(grid, level))
+        lacking = np.maximum(nearest * (1 - nearest) - height * (1 - height), 0)
+        return errors + _correlated(basis, self._moments[0], count, stream) * np.sqrt(lacking)
 
     def _inside(self, grid: Floats) -> np.ndarray:
         return (grid >= self.reach[0]) & (grid <= self.reach[1])
@@ -144,6 +156,14 @@ class Smooth:
         basis = self.basis(np.clip(grid, *self.reach))
         dense = basis if isinstance(basis, np.ndarray) else basis.toarray()
         return np.where(self._inside(grid), np.abs(row_dot(dense @ covariance, dense)), np.nan)
+
+
+def _correlated(basis: Any, covariance: Floats, count: int, stream: RRandom) -> Floats:
+    """(count, places) normal errors of a curve whose coefficients have this covariance."""
+    normals = stream.rnorm(count * len(covariance)).reshape(count, -1)
+    spreads, axes = np.linalg.eigh(covariance)
+    root = (axes * np.sqrt(np.maximum(spreads, 0))) @ axes.T  # unique, unlike the axes
+    return np.asarray(basis @ (root @ normals.T)).T
 
 
 def fit_smooth(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from rmscal.measures.sample import Sample
-from rmscal.measures.uncertainty import score_interval
+from rmscal.measures.uncertainty import critical_value, score_interval
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.lowess import lowess
 from rmscal.numerics.ranks import quantiles, tie_starts
@@ -62,23 +62,53 @@ def isotonic(x: Floats, y: Floats, weight: Floats) -> tuple[Floats, Floats]:
     return x[starts[corners]], fit.x[corners]
 
 
-def isotonic_errors(sample: Sample, grid: Floats, level: float) -> tuple[Floats, Floats]:
-    """Low and high quantiles of the isotonic curve's error, simulated from a smooth rising truth.
+def isotonic_band(
+    sample: Sample, grid: Floats, observed: Floats, level: float
+) -> tuple[Floats, Floats]:
+    """Limits from the isotonic curve's errors in samples simulated from a smooth rising truth.
 
-    The plain bootstrap is inconsistent here (Sen, Banerjee and Woodroofe 2010). The simulation has
-    a seed of its own, so the band is the same on every call.
+    The plain bootstrap is inconsistent here (Sen, Banerjee and Woodroofe 2010). The errors say how
+    many subjects each point is worth, and a score interval carries that to other risks. The
+    simulation has a seed of its own, so the band is the same on every call.
     """
-    x, weight = sample.predicted[0], sample.weight[0]
+    x = _equivalent_subjects(sample)
     starts = tie_starts(x)
     if len(starts) > _SIMULATED_CELLS:
         starts = np.unique(x.searchsorted(x[:: len(x) // _SIMULATED_CELLS]))
-    total = np.add.reduceat(weight, starts)
-    places = np.clip(np.add.reduceat(weight * x, starts) / total, x[0], x[-1])
-    sizes = np.maximum(np.rint(total**2 / np.add.reduceat(weight**2, starts)), 1).astype(int)
+    sizes = np.diff(starts, append=len(x))
+    places = np.clip(np.add.reduceat(x, starts) / sizes, x[0], x[-1])
     smooth = lowess(sample.predicted, sample.observed, sample.weight, places)[0]
     floor = 1 / (len(x) + 2)
-    truth = np.clip(isotonic_regression(smooth, weights=total).x, floor, 1 - floor)
+    truth = np.clip(isotonic_regression(smooth, weights=sizes).x, floor, 1 - floor)
     rates = np.random.default_rng(0).binomial(sizes, truth, (_SIMULATIONS, len(sizes))) / sizes
-    errors = np.array([isotonic_regression(rate, weights=total).x for rate in rates]) - truth
-    low, high = np.quantile(errors, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    return np.interp(grid, places, np.minimum(low, 0)), np.interp(grid, places, np.maximum(high, 0))
+    errors = np.array([isotonic_regression(rate, weights=sizes).x for rate in rates]) - truth
+    # Near the ends the errors are lopsided, so each limit also heeds its own tail.
+    tails, z = (
+        np.quantile(errors, [(1 + level) / 2, (1 - level) / 2], axis=0),
+        critical_value(level),
+    )
+    variances = np.maximum((errors * errors).mean(axis=0), (tails / z) ** 2)
+    limits = []
+    for side, variance in enumerate(variances):
+        per_unit = np.interp(grid, places, variance / (truth * (1 - truth)))
+        own_variance = per_unit * observed * (1 - observed)
+        limits.append(score_interval(observed, own_variance, per_unit, z)[side])
+    return limits[0], limits[1]
+
+
+def _equivalent_subjects(sample: Sample) -> Floats:
+    """The rising predictions of unweighted subjects who hold as much information as the sample.
+
+    Weights may hang on the outcome, as in a case-control study. A low risk is then known as well
+    as the events' weights allow, and a high one as the others' do.
+    """
+    x, y, weight = sample.predicted[0], sample.observed[0], sample.weight[0]
+    if np.ptp(weight) == 0:
+        return x
+    of_events, of_others = (
+        np.average(weight, weights=weight * part if part.any() else weight) for part in (y, 1 - y)
+    )
+    risk = np.clip(lowess(x[None], y[None], weight[None], x)[0], 0, 1)
+    worth = np.cumsum(weight / ((1 - risk) * of_events + risk * of_others))
+    count = max(round(worth[-1]), 1)
+    return x[worth.searchsorted((np.arange(count) + 0.5) * worth[-1] / count)]

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import chdtrc, ndtri, stdtrit
+from scipy.special import betaincinv, chdtrc, ndtri, stdtrit
 
 from rmscal.errors import RmscalError
 from rmscal.numerics.arrays import Floats, Ints
 
+FEW_EVENTS = 30
 _MOST_CLUSTER_CELLS = 100_000_000
 
 
@@ -33,11 +34,16 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
-    """How rows were drawn: with weights (of mean 1), and perhaps in clusters numbered from 0."""
+    """How rows were drawn: with weights (of mean 1), and perhaps in clusters numbered from 0.
+
+    Attributes:
+        n_rarer: How many rows have the rarer outcome. If few do, a variance rests on them alone.
+    """
 
     weight: Floats
     cluster: Ints | None = None
     weighted: bool = False
+    n_rarer: float = math.inf
 
     @cached_property
     def n_units(self) -> int:
@@ -47,8 +53,17 @@ class Survey:
     def is_simple(self) -> bool:
         return self.cluster is None and not self.weighted
 
+    @property
+    def has_few_events(self) -> bool:
+        return self.n_rarer < FEW_EVENTS
+
     def critical_value(self, level: float) -> float:
         return critical_value(level, math.inf if self.cluster is None else self.n_units - 1)
+
+    def wald_factor(self, level: float) -> float:
+        """The critical value where the variance is estimated from the outcomes: t, if events are few."""
+        df = self.n_rarer - 1 if self.has_few_events else math.inf
+        return float(np.maximum(self.critical_value(level), critical_value(level, df)))
 
     def error_of_mean(self, influence: Floats) -> float:
         """The standard error of an estimate whose own error is the weighted mean of `influence`."""
@@ -57,7 +72,7 @@ class Survey:
         return math.sqrt(self._correction * (totals @ totals)) / self._total
 
     def interval(self, estimate: float, influence: Floats, level: float) -> Interval:
-        reach = self.critical_value(level) * self.error_of_mean(influence)
+        reach = self.wald_factor(level) * self.error_of_mean(influence)
         return Interval(estimate, estimate - reach, estimate + reach)
 
     def mean(self, values: Floats, level: float) -> Interval:
@@ -72,6 +87,16 @@ class Survey:
         per_unit = np.array(self.weight @ self.weight / self._total**2)
         limits = score_interval(mean, variance, per_unit, self.critical_value(level))
         return Interval(float(mean), float(limits[0]), float(limits[1]))
+
+    def exact_proportion(self, values: Floats, level: float) -> Interval:
+        """Clopper and Pearson's, at the effective sample size (Korn and Graubard 1998)."""
+        mean = float(self.weight @ values) / self._total
+        if 0 < mean < 1 and not self.is_simple:
+            n = min(mean * (1 - mean) / self.error_of_mean(values - mean) ** 2, len(values))
+        else:  # outcomes that are all alike cannot show how far a cluster's rows depend
+            totals = self.weight if self.cluster is None else np.bincount(self.cluster, self.weight)
+            n = self._total**2 / (totals @ totals)
+        return Interval(mean, *map(float, exact_limits(np.array(mean), np.array(n), level)))
 
     @cached_property
     def _total(self) -> float:
@@ -118,6 +143,15 @@ def score_interval(
     reach = np.sqrt(np.maximum(centre * centre - (held * held - rest) / (1 + k), 0))
     lower, upper = np.clip(centre - reach, 0, 1), np.clip(centre + reach, 0, 1)
     return np.minimum(lower, estimate), np.maximum(upper, estimate)
+
+
+def exact_limits(proportion: Floats, n: Floats, level: float) -> tuple[Floats, Floats]:
+    """Clopper and Pearson's. Neither the count nor n need be whole."""
+    events, tail = n * proportion, (1 - level) / 2
+    return (
+        np.where(events <= 0, 0.0, betaincinv(events, n - events + 1, tail)),
+        np.where(events >= n, 1.0, betaincinv(events + 1, n - events, 1 - tail)),
+    )
 
 
 def chi_square_p(statistic: float, df: float) -> float:

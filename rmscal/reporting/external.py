@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from rmscal.display.numbers import percent
+from rmscal.display.numbers import percent, with_limits
 from rmscal.display.printout import Heading, Note, Part, Table, Verbatim
 from rmscal.errors import RmscalError, confidence_level
 from rmscal.formula.frames import Frame
@@ -14,7 +14,7 @@ from rmscal.reporting import python_code
 from rmscal.reporting.page import WIDE, Figure, Section
 from rmscal.reporting.request import Brief, Findings
 from rmscal.reporting.subgroups import subgroups, without_small_groups
-from rmscal.workflows.assess import assessment, with_limits
+from rmscal.workflows.assess import assessment
 from rmscal.workflows.decision_curve import decision_curve_of, net_benefit
 from rmscal.workflows.external_pairs import risks_and_outcomes
 from rmscal.workflows.observations import OVERALL, observe

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from rmscal.display import axes, calibration_plot
-from rmscal.display.numbers import fixed, percent
+from rmscal.display.numbers import percent
+from rmscal.display.numbers import with_limits as with_limits
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import choice, confidence_level, whole_number
 from rmscal.measures.assessment import Assessor
@@ -27,6 +28,7 @@ from rmscal.workflows.cal_curve import (
 )
 from rmscal.workflows.observations import OVERALL, Observations, observe, to_thresholds
 from rmscal.workflows.seeds import Seed
+from rmscal.workflows.verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,10 +81,13 @@ class Assessment(Printable):
 
     @property
     def verdict(self) -> str:
-        """What the intervals show about all the rows, in a sentence."""
-        return verdict(self.overall) or (
-            "The intervals do not show risks that are too high or too low, too extreme or too timid."
-        )
+        """What the intervals show about all the rows, and how large the error is."""
+        return self.verdicts[OVERALL]
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """The same for each group."""
+        return {name: str(verdict) for name, verdict in self._verdicts().items()}
 
     def printout(self) -> list[Part]:
         return [*self.overall_printout(), *self.groups_printout(), *map(Note, self.notes)]
@@ -100,13 +105,14 @@ class Assessment(Printable):
             + [with_limits(table.loc[measure]) for measure in _AT_A_GLANCE]
             for name, table in groups
         ]
-        said = {self.calibration.title(name): verdict(table) for name, table in groups}
-        notes = [Note(f"{name}: {sentence}") for name, sentence in said.items() if sentence]
-        return (
-            [Table([self.calibration.by or "", "n", "events", *_AT_A_GLANCE], rows), *notes]
-            if rows
-            else []
-        )
+        if not rows:
+            return []
+        parts: list[Part] = [Table([self.calibration.by or "", "n", "events", *_AT_A_GLANCE], rows)]
+        *verdicts, _ = self._verdicts().items()
+        parts += [Note(f"{self.calibration.title(name)}: {v}") for name, v in verdicts if v.finding]
+        if unjudged := [name for name, v in verdicts if v.has_too_few and not v.finding]:
+            parts.append(Note(f"There are too few events to judge: {', '.join(unjudged)}."))
+        return parts
 
     def plot(
         self, ax: Axes | None = None, *, label: str | None = None, group: str | None = None
@@ -141,6 +147,9 @@ class Assessment(Printable):
             return {OVERALL: self.table}
         return {name: self.table.xs(name) for name in self.counts.index}
 
+    def _verdicts(self) -> dict[str, Verdict]:
+        return {name: Verdict(t, *self.counts.loc[name]) for name, t in self._tables().items()}
+
     def _caption(self, group: str) -> str:
         table, (n, events) = self._tables()[group], self.counts.loc[group]
         names = ("AUC", "O/E", "Slope", "ICI")
@@ -168,11 +177,13 @@ def assess(
     Args:
         p: Predicted probabilities.
         y: Outcomes with two values.
-        by: A site, subgroup or period per row, for the same figures in each.
+        by: A site, subgroup or period per row, for the same figures in each; or several such
+            columns, for each combination.
         thresholds: Decision thresholds at which to read the observed risk.
         weights: Sampling weights.
         cluster: A label per row, where rows with the same one are not independent.
-        event: The value of `y` that `p` predicts. By default the last in order, such as 1.
+        event: The value of `y` that `p` predicts. It is needed for labels other than no and yes,
+            unless `p` is a model's own predictions. Of two numbers it is the larger.
         smoother: "loess", "lowess" or "spline". By default loess, or lowess where ties or
             skew make loess swing.
         B: How many curves to simulate for the limits of ICI and its kin. Nothing else is random.
@@ -219,27 +230,6 @@ def assessment(
     )
 
 
-def verdict(table: pd.DataFrame) -> str:
-    """Only what the intervals support; empty if that is nothing."""
-    ratio, shift, slope = (
-        table.loc[name] for name in ("Observed/expected", "Calibration-in-the-large", "Slope")
-    )
-    if slope["upper"] < 0:
-        return "The predictions run against the outcome: is the right event named?"
-    found = ["too high on average"] * bool(ratio["upper"] < 1 and not shift["upper"] >= 0)
-    found += ["too low on average"] * bool(ratio["lower"] > 1 and not shift["lower"] <= 0)
-    found += ["too extreme (high risks too high, or low ones too low)"] * bool(slope["upper"] < 1)
-    found += ["too timid (high risks too low, or low ones too high)"] * bool(slope["lower"] > 1)
-    return f"The predicted risks are {', and '.join(found)}." if found else ""
-
-
-def with_limits(interval: pd.Series, decimals: int = 0) -> str:
-    estimate, lower, upper = map(
-        fixed(decimals or (3 if abs(interval.iloc[0]) < 0.1 else 2)), interval
-    )
-    return estimate if lower == "NA" else f"{estimate} ({lower} to {upper})"
-
-
 def _notes(
     seen: Observations,
     groups: dict[str, Observations],
@@ -254,7 +244,7 @@ def _notes(
         where = "" if name == OVERALL else f"{name}: "
         notes += [where + note for note in group.separation_notes()]
         if group.cluster is not None and group.survey.n_units < _FEW_CLUSTERS:
-            notes.append(
-                f"{where}So few clusters ({group.survey.n_units}) give rough limits, or none."
-            )
+            notes.append(f"{where}So few clusters ({group.survey.n_units}) give rough limits.")
+    if seen.cluster is not None and any(group.cluster is None for group in groups.values()):
+        notes.append("A group that is a single cluster has limits for that cluster alone.")
     return notes

@@ -136,10 +136,9 @@ class _Recipe:
         corners, heights = steps.isotonic(x, sample.observed[0], sample.weight[0])
         grid = corners if self.grid is None else _points(self.grid, x[0], x[-1])
         observed = interpolate(grid, corners, heights)
-        low, high = (
-            steps.isotonic_errors(sample, grid, self.conf_int) if self.band else (np.nan,) * 2
-        )
-        return _table(grid, observed, np.clip(observed - high, 0, 1), np.clip(observed - low, 0, 1))
+        if not self.band:
+            return _table(grid, observed, np.nan, np.nan)
+        return _table(grid, observed, *steps.isotonic_band(sample, grid, observed, self.conf_int))
 
 
 def cal_curve(
@@ -170,7 +169,7 @@ def cal_curve(
             curve's corners.
         weights: Sampling weights.
         by: A label per row, for a curve per group.
-        event: The value of `y` that `p` predicts. By default the last in order, such as 1.
+        event: The value of `y` that `p` predicts, as in `assess`.
         bins: How many bins; 10 by default.
         strategy: Bins of equal width ("uniform", the default) or equal count ("quantile").
         knots: The spline's; 5 by default.

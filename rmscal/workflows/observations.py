@@ -63,7 +63,12 @@ class Observations:
         cluster = None
         if self.cluster is not None:
             cluster = pd.factorize(self.sample.ranking.arrange(self.cluster)[0])[0]
-        return Survey(self.sample.weight[0], cluster, self.weights is not None)
+        return Survey(self.sample.weight[0], cluster, self.weights is not None, self.n_rarer)
+
+    @property
+    def n_rarer(self) -> int:
+        """How many have the event, or lack it if that is rarer."""
+        return int(min(self.y.sum(), len(self.y) - self.y.sum()))
 
     def groups(self) -> Iterator[tuple[str, Observations]]:
         assert self.by is not None
@@ -71,7 +76,10 @@ class Observations:
             yield level, self.take(np.flatnonzero(self.by.values == code))
 
     def take(self, rows: Any) -> Observations:
+        """Some rows. Within a single cluster they are taken as independent."""
         weights, cluster = (v if v is None else v[rows] for v in (self.weights, self.cluster))
+        if cluster is not None and np.ptp(cluster) == 0:
+            cluster = None
         return replace(
             self, p=self.p[rows], y=self.y[rows], weights=weights, cluster=cluster, by=None
         )
@@ -143,6 +151,8 @@ def observe(
             f"by is missing in {plural(ungrouped, 'row')}: in no group, but counted overall.",
         )
         warn(dropped[-1])
+    if "cluster" in labels and np.ptp(labels["cluster"].values[used]) == 0:
+        raise RmscalError("cluster has one level, so no limits can allow for it. Leave it out.")
     risk, outcome = risk[used], outcome.take(used)
     _check_outcome(risk, outcome)
     if not scores:
@@ -208,7 +218,8 @@ def check_risks(risk: Floats, argument: str = "p") -> None:
 def to_thresholds(given: Any, most: int, argument: str = "thresholds") -> Floats:
     """Distinct probabilities in rising order."""
     listed = [] if given is None else [given] if np.isscalar(given) else given
-    values = np.unique(to_numbers(to_series(listed, argument), argument))
+    values = to_numbers(to_series(listed, argument), argument)
+    values = np.unique([float(f"{value:.14g}") for value in values])  # 0.1 + 0.2 is meant as 0.3
     if not ((values >= 0) & (values < 1)).all() or len(values) > most:
         raise RmscalError(
             f"{argument} must be at most {most:,} values from 0 to below 1, such as [0.1, 0.2], not "

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rmscal.display.files import StrPath, write_text
-from rmscal.display.numbers import significant
+from rmscal.display.numbers import significant, with_limits
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError, whole_number
 from rmscal.formula.frames import to_numbers
@@ -23,7 +23,7 @@ from rmscal.models.risk_maps import Line, RiskMap, Steps, fit_map
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.rrandom import RRandom
 from rmscal.resampling.plans import CrossValidation, Units
-from rmscal.workflows.assess import Assessment, assessment, with_limits
+from rmscal.workflows.assess import Assessment, assessment
 from rmscal.workflows.observations import Observations, check_risks
 from rmscal.workflows.seeds import Seed
 

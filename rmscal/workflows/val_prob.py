@@ -101,7 +101,7 @@ def val_prob(
             are cut into `g_group` groups of about equal size.
         weights: How many subjects each row stands for, as in R.
         normwt: Scale the weights so that they add up to the number of rows.
-        event: The value of `y` that `p` predicts. By default the last in order, such as 1.
+        event: The value of `y` that `p` predicts, as in `assess`.
         as_rms: Let the curve leave 0 to 1, and leave risks of 0 and 1 out of the line, as R does.
 
     Examples:
