@@ -145,12 +145,14 @@ class Assessor:
         overfit = _ISOTONIC_OVERFIT * variances.sum() / weight.sum()
         rate = self.survey.proportion(y, self.level)
         parts = {}
-        for name, errors in (
-            ("Miscalibration", self._squared_errors),
-            ("Discrimination", (y - rate.estimate) ** 2),
+        for name, errors, most in (
+            ("Miscalibration", self._squared_errors, 1.0),
+            ("Discrimination", (y - rate.estimate) ** 2, 0.25),
         ):
             estimate, lower, upper = self.survey.mean(errors - least, self.level)
-            parts[name] = Interval(max(estimate, 0.0), lower - overfit, upper - overfit).within(0)
+            parts[name] = Interval(max(estimate, 0.0), lower - overfit, upper - overfit).within(
+                0, most
+            )
         rates = np.array([*rate, np.clip(0.5, rate.lower, rate.upper)])
         spreads = rates * (1 - rates)
         return parts | {"Uncertainty": Interval(spreads[0], spreads.min(), spreads.max())}

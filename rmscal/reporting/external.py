@@ -17,7 +17,8 @@ from rmscal.reporting.subgroups import subgroups, without_small_groups
 from rmscal.workflows.assess import assessment
 from rmscal.workflows.decision_curve import decision_curve_of, net_benefit
 from rmscal.workflows.external_pairs import risks_and_outcomes
-from rmscal.workflows.observations import OVERALL, observe
+from rmscal.workflows.groups import OVERALL, names_in
+from rmscal.workflows.observations import observe
 
 
 def external(brief: Brief) -> Findings:
@@ -30,7 +31,9 @@ def external(brief: Brief) -> Findings:
     p, y = brief.subject, brief.y
     if brief.data is not None:
         frame = Frame(brief.data)
+        by = columns.pop("by")
         columns = {n: v if v is None else frame.beside(n, v) for n, v in columns.items()}
+        columns["by"] = [frame.series(name) for name in names_in(by, len(frame))] or by
         if model:
             p, y = risks_and_outcomes(model, brief.data, y, brief.event)
         else:
@@ -91,7 +94,7 @@ def _model(model: Fit) -> Section:
         Heading("Equation"),
         Verbatim(model.equation().text),
     ]
-    return Section("Model", "items 12g and 22", parts)
+    return Section("Model", "item 12g", parts)
 
 
 def _methods(seen: Any, result: Any, model: Fit | None) -> list[str]:

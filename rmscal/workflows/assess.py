@@ -26,7 +26,8 @@ from rmscal.workflows.cal_curve import (
     smooth_table,
     smoother_notes,
 )
-from rmscal.workflows.observations import OVERALL, Observations, observe, to_thresholds
+from rmscal.workflows.groups import OVERALL
+from rmscal.workflows.observations import Observations, observe, to_thresholds
 from rmscal.workflows.seeds import Seed
 from rmscal.workflows.verdict import Verdict
 

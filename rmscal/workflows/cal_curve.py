@@ -21,7 +21,8 @@ from rmscal.measures.curves import distribution, interpolate
 from rmscal.measures.smooths import SMOOTHS, SPLINE_KNOTS, Smooth, fit_smooth
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.threads import single_threaded_blas
-from rmscal.workflows.observations import OVERALL, Observations, observe
+from rmscal.workflows.groups import OVERALL
+from rmscal.workflows.observations import Observations, observe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,15 +13,16 @@ import pandas as pd
 from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError, listing, warn
 from rmscal.formula.doubts import check_spelling
+from rmscal.formula.event import event_in_words, event_of
 from rmscal.formula.frames import aligned, check_row_count, column_name, to_numbers, to_weights
-from rmscal.formula.outcome import code_levels
+from rmscal.formula.outcome import Outcome, code_levels
 from rmscal.formula.vectors import Vector, to_series, to_vector
 from rmscal.measures.sample import Ranking, Sample
 from rmscal.measures.uncertainty import Survey
 from rmscal.numerics.arrays import Bools, Floats
+from rmscal.workflows.groups import columns_of, crossed, names_in
 
-MAX_GROUPS = 200
-OVERALL = "Overall"
+_MOST_NAMES = 5  # a longer list is more likely labels, with some rows missing
 _HELD = (
     "On the logit scale they count as 0.001 and 0.999, or as just beyond the other risks if those "
     "go further."
@@ -38,7 +39,7 @@ class Observations:
 
     p: Floats
     y: Floats
-    event: str
+    outcome: Outcome
     used: Bools
     index: pd.Index
     weights: Floats | None = None
@@ -46,6 +47,10 @@ class Observations:
     by: Vector | None = None
     dropped: tuple[str, ...] = ()
     by_name: str | None = None
+
+    @property
+    def event(self) -> str:
+        return event_in_words(self.outcome)
 
     @cached_property
     def sample(self) -> Sample:
@@ -127,53 +132,74 @@ def observe(
     scores: bool = False,
 ) -> Observations:
     """Pair the inputs row by row. With `scores`, `p` may be any numbers."""
-    given = {"p": p, "y": y, "weights": weights, "cluster": cluster, by_argument: by}
     if getattr(p, "ndim", 1) == 2 and p.shape[1] == 2:
         raise RmscalError("p has two columns. From predict_proba, pass the event's: p[:, 1].")
-    series, index = pair({name: v for name, v in given.items() if v is not None or name in "py"})
+    if 0 < len(names := names_in(by, len(p) if hasattr(p, "__len__") else 0)) < _MOST_NAMES:
+        raise RmscalError(
+            f"{by_argument} names {listing(names)}, but there are no data to look in. Pass the "
+            f"columns themselves, such as data[{by!r}]."
+        )
+    by_columns = columns_of(by)
+    grouping = {
+        by_argument if len(by_columns) == 1 else f"{by_argument} ({name or place})": values
+        for place, (name, values) in enumerate(by_columns, start=1)
+    }
+    optional = {"weights": weights, "cluster": cluster}
+    series, index = pair(
+        {"p": p, "y": y} | {name: v for name, v in optional.items() if v is not None} | grouping
+    )
     risk, outcome = to_numbers(series["p"], "p"), to_vector(series["y"], "y")
     labels = {
         name: to_vector(series[name], name, dates_as_levels=True)
-        for name in ("cluster", by_argument)
+        for name in ("cluster", *grouping)
         if name in series
     }
     for name, vector in {"y": outcome, **labels}.items():
         check_spelling(vector, name)
     weight = to_weights(series["weights"], "weights") if "weights" in series else None
     absent = {"p missing": np.isnan(risk), "y missing": outcome.missing}
-    absent |= {f"{name} missing": vector.missing for name, vector in labels.items() if name != "by"}
-    absent |= {} if weight is None else {"weights missing or 0": ~(weight > 0)}
+    for name, vector in labels.items():
+        if not name.startswith("by"):  # a row in no group of `by` still counts overall
+            absent[f"{name} missing"] = vector.missing
+    if weight is not None:
+        absent["weights missing or 0"] = ~(weight > 0)
     used, dropped = drop_incomplete(absent)
-    if "by" in labels and (ungrouped := (labels["by"].missing & used).sum()):
-        if ungrouped == used.sum():
-            raise RmscalError("by is missing in every row.")
-        dropped += (
-            f"by is missing in {plural(ungrouped, 'row')}: in no group, but counted overall.",
-        )
-        warn(dropped[-1])
-    if "cluster" in labels and np.ptp(labels["cluster"].values[used]) == 0:
+    labels = {name: vector.take(used) for name, vector in labels.items()}
+    groups = None
+    if grouping:
+        groups = crossed([regroup(labels[name]) for name in grouping], by_argument)
+        dropped += _ungrouped_notes(groups)
+    if "cluster" in labels and np.ptp(labels["cluster"].values) == 0:
         raise RmscalError("cluster has one level, so no limits can allow for it. Leave it out.")
     risk, outcome = risk[used], outcome.take(used)
     _check_outcome(risk, outcome)
     if not scores:
         check_risks(risk)
     name = column_name(y) or "y"
+    event = event_of(p, name, outcome) if event is None else event
     coded, events = code_levels(name, outcome, event)
-    stated = coded.levels == ("0", "1") and any(sign in name for sign in "<=>")  # as in fit.y
     return Observations(
         risk,
         events,
-        name if stated else coded.event(),
+        coded,
         used,
         index,
         None if weight is None else weight[used] * 1.0,
-        labels["cluster"].values[used] if "cluster" in labels else None,
-        _groups(regroup(labels[by_argument].take(used)), by_argument)
-        if by_argument in labels
-        else None,
+        labels["cluster"].values if "cluster" in labels else None,
+        groups,
         dropped,
-        column_name(by),
+        ", ".join(name for name, _ in by_columns if name) or None,
     )
+
+
+def _ungrouped_notes(groups: Vector) -> tuple[str, ...]:
+    if not (ungrouped := groups.missing.sum()):
+        return ()
+    if ungrouped == len(groups.values):
+        raise RmscalError("by is missing in every row.")
+    note = f"by is missing in {plural(ungrouped, 'row')}: in no group, but counted overall."
+    warn(note)
+    return (note,)
 
 
 def pair(given: dict[str, Any]) -> tuple[dict[str, pd.Series], pd.Index]:
@@ -236,10 +262,3 @@ def _check_outcome(risk: Floats, outcome: Vector) -> None:
     if len(distinct) > 2:
         values = [outcome.levels[int(v)] for v in distinct] if outcome.is_factor else distinct
         raise RmscalError(f"y must have two values, such as 0 and 1, but has {listing(values, 5)}.")
-
-
-def _groups(labels: Vector, argument: str) -> Vector:
-    if (distinct := len(pd.unique(labels.values))) > MAX_GROUPS:
-        raise RmscalError(f"{argument} has {distinct:,} levels; the limit is {MAX_GROUPS}.")
-    groups = labels.as_factor()
-    return replace(groups, levels=tuple(f"{v} " if v == OVERALL else v for v in groups.levels))

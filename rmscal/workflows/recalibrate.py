@@ -27,6 +27,10 @@ from rmscal.workflows.seeds import Seed
 from rmscal.workflows.study import Study
 
 METHODS = ("logistic", "intercept", "isotonic", "prevalence", "shrink")
+_LOGISTIC_ONLY = (
+    "This holds for a logistic model, or after sampling on the outcome a model that was calibrated. "
+    "It does not undo the class weights of trees or boosting: use recalibrate(procedure) for those."
+)
 _OPTIONS = {
     "predictions": ("y", "scores", "weights", "cluster", "event", "B", "seed"),
     "a procedure": ("cluster", "B", "seed", "n_jobs"),
@@ -68,7 +72,7 @@ def recalibrate(
         method: "logistic" (Platt scaling, on logits; the default), "intercept", "isotonic",
             "prevalence" or "shrink".
         prevalence: The event rate that the model was trained at, after any class weights or
-            resampling, and the rate where it will be used.
+            resampling, and the rate where it will be used. It suits logistic models, not trees.
         scores: `p` holds raw scores, such as an SVM's, and not probabilities.
         weights: Sampling weights.
         cluster: Rows with the same label stay in one fold.
@@ -111,7 +115,17 @@ def recalibrate(
         if flag("scores", scores) and method == "intercept":
             raise RmscalError('Raw scores have no scale to keep: use method="logistic".')
         seen = observe(p, y, event, weights=weights, cluster=cluster, scores=scores)
-        return recalibrate_risks(seen, method or "logistic", scores, B, origin, stream)
+        result = recalibrate_risks(seen, method or "logistic", scores, B, origin, stream)
+    if (
+        event is None
+        and not scores
+        and result.comparison["before"].overall.loc["AUC", "upper"] < 0.5
+    ):
+        raise RmscalError(
+            f"The predictions run against {seen.event}, so they may be the risk of the other value. "
+            "Say which with event=."
+        )
+    return result
 
 
 def _kind(p: Any, y: Any, method: str | None) -> str:
@@ -146,12 +160,17 @@ def _for_prevalence(model: Any, prevalence: Any) -> Any:
         )
     shift = float(np.diff(logit(np.array(rates)))[0])
     note = "The intercept is shifted from an event rate of {:g} to one of {:g}.".format(*rates)
+    if isinstance(model, Procedure):
+        raise RmscalError(
+            "A change of prevalence holds for logistic models only. Use recalibrate(procedure), "
+            "which fits the correction to out-of-fold predictions."
+        )
     if model is not None and not isinstance(model, Fit):
         raise RmscalError(
             "Use recalibrate(prevalence=...).predict(p): the correction needs no data."
         )
     if model is None:
-        return Recalibration({}, (note,), None, "prevalence", Line(shift, 1.0))
+        return Recalibration({}, (note, _LOGISTIC_ONLY), None, "prevalence", Line(shift, 1.0))
     if len(model.estimates.outcome.levels) != 2:
         raise RmscalError("A change of prevalence needs a model of a binary outcome.")
     return update_model.rescaled(model, model.estimates.coefficients[:1] + shift, 1.0, (note,))
@@ -169,7 +188,7 @@ def _for_procedure(
     seen = Observations(
         np.concatenate(held_out.predictions),
         procedure.rows.y[rows],
-        study.event,
+        procedure.outcome,
         np.ones(len(rows), bool),
         pd.Index(rows),
         cluster=None if cluster is None else cluster[rows].astype(float),

@@ -14,7 +14,9 @@ from rmscal.display.files import StrPath, write_text
 from rmscal.display.numbers import significant, with_limits
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError, whole_number
+from rmscal.formula.event import event_in_words, marked
 from rmscal.formula.frames import to_numbers
+from rmscal.formula.outcome import Outcome
 from rmscal.formula.vectors import to_series
 from rmscal.measures.sample import Ranking
 from rmscal.models import storage
@@ -80,11 +82,21 @@ class Compared(Printable):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Recalibration(Compared):
-    """What `recalibrate` returns for predicted risks."""
+    """What `recalibrate` returns for predicted risks.
+
+    Attributes:
+        outcome: The outcome's name and levels, the event last; None if no outcomes were seen.
+    """
 
     method: str
     risk_map: RiskMap
     scores: bool = False
+    outcome: Outcome | None = None
+
+    @property
+    def event(self) -> str | None:
+        """What the recalibrated predictions are the risk of."""
+        return event_in_words(self.outcome) if self.outcome else None
 
     @property
     def params(self) -> pd.Series:
@@ -100,11 +112,14 @@ class Recalibration(Compared):
         values = to_numbers(series, "p")
         if not self.scores:
             check_risks(values)
-        return pd.Series(self.risk_map(values, self.scores), series.index, name="predicted")
+        risks = pd.Series(self.risk_map(values, self.scores), series.index, name="predicted")
+        return marked(risks, self.outcome) if self.outcome else risks
 
     def save(self, path: StrPath) -> None:
         """Write the correction, without the comparison, as JSON for `load`."""
         content = {"method": self.method, "scores": self.scores, "map": asdict(self.risk_map)}
+        if self.outcome:
+            content["outcome"] = {"name": self.outcome.name, "levels": self.outcome.levels}
         write_text(path, storage.to_json("recalibration", content))
 
     @classmethod
@@ -118,7 +133,9 @@ class Recalibration(Compared):
                 [stored["intercept"], stored["slope"], *stored["ends"]], -1
             ).tolist()
             risk_map = Line(intercept, slope, tuple(ends))
-        return cls({}, (), None, method, risk_map, bool(plain["scores"]))
+        named = plain.get("outcome")
+        outcome = Outcome(named["name"], tuple(named["levels"])) if named else None
+        return cls({}, (), None, method, risk_map, bool(plain["scores"]), outcome)
 
     def printout(self) -> list[Part]:
         if isinstance(self.risk_map, Steps):
@@ -126,7 +143,8 @@ class Recalibration(Compared):
         else:
             a, b = (significant(value, 5) for value in self.params)
             what = f"logit(risk) = {a} + {b} * {'score' if self.scores else 'logit(p)'}"
-        return [Heading(_TITLES[self.method]), Note(what), *self._comparison(_COMPARED)]
+        title = _TITLES[self.method] + (f", for the risk of {self.event}" if self.event else "")
+        return [Heading(title), Note(what), *self._comparison(_COMPARED)]
 
 
 def recalibrate_risks(
@@ -138,7 +156,7 @@ def recalibrate_risks(
     risk_map, crossed = fit_map(method, ranking, y, ranking.arrange(weight)[0]), np.empty(len(y))
     notes = [f"{seen.heading()}.", *seen.dropped, *seen.survey_notes()]
     notes += [] if scores or method == "isotonic" else seen.certainty_notes()
-    smoother = "lowess" if method == "isotonic" else None  # loess swings wildly between steps
+    smoother = "lowess" if method == "isotonic" else None  # loess cannot follow steps
     # Raw scores have nothing to assess but their order, which the whole correction keeps.
     before = assessment(
         replace(seen, p=risk_map(seen.p, True)) if scores else seen, copy.copy(stream), (), smoother
@@ -153,15 +171,15 @@ def recalibrate_risks(
         notes.append(f"The result could not be checked, since without one of the folds: {error}")
     else:
         results["after"] = assessment(replace(seen, p=crossed), stream, (), smoother)
-        notes += [
-            cross_fitted_note(len(held_out)),
-            f"ICI measures the {before.calibration.smoother} curve.",
-        ]
+        curves = " and then the ".join(
+            dict.fromkeys(r.calibration.smoother for r in results.values())
+        )
+        notes += [cross_fitted_note(len(held_out)), f"ICI measures the {curves} curve."]
         if isinstance(risk_map, Line) and risk_map.slope > 0:
             # The correction cannot change these, though pooling folds with different ones would.
             unchanged = ["AUC", "Slope"] if method == "intercept" else ["AUC"]
             results["after"].table.loc[unchanged] = before.table.loc[unchanged]
-    return Recalibration(results, tuple(notes), origin, method, risk_map, scores)
+    return Recalibration(results, tuple(notes), origin, method, risk_map, scores, seen.outcome)
 
 
 def cross_fit(

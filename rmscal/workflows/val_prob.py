@@ -22,7 +22,8 @@ from rmscal.measures.sample import Sample
 from rmscal.numerics.arrays import Floats, expit, logit
 from rmscal.numerics.ranks import quantiles
 from rmscal.numerics.threads import single_threaded_blas
-from rmscal.workflows.observations import MAX_GROUPS, OVERALL, Observations, observe
+from rmscal.workflows.groups import MAX_GROUPS, OVERALL
+from rmscal.workflows.observations import Observations, observe
 from rmscal.workflows.resampled import AS_RMS
 
 if TYPE_CHECKING:
