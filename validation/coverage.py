@@ -1,7 +1,11 @@
-"""How often each interval and band covers a known truth: `python -m validation.coverage [RUNS]`."""
+"""How often each interval and band covers a known truth: `python -m validation.coverage [RUNS]`.
+
+It fails if one of rmscal's own covers less than 92%, beyond the error of the simulation.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import warnings
 from dataclasses import dataclass
@@ -14,6 +18,7 @@ from scipy import optimize, special, stats
 import rmscal as rc
 
 N, POPULATION, THRESHOLD = 1000, 2_000_000, 0.2
+LEAST, STANDARD_ERRORS = 0.92, 3  # some 300 figures are checked at once
 SMOOTHERS = ("loess", "lowess", "spline", "isotonic")
 
 
@@ -54,6 +59,7 @@ SCENARIOS = {
     "calibrated": Scenario(0, 1),
     "too extreme": Scenario(0.1, 0.7),
     "12% events": Scenario(-0.3, 1, centre=-2.0),
+    "1% events": Scenario(0, 1, centre=-5.0),
     "weighted": Scenario(0.1, 0.7, design="weighted"),
     "clustered": Scenario(0.1, 0.7, design="clustered"),
 }
@@ -93,10 +99,11 @@ def true_measures(scenario: Scenario) -> dict[str, float]:
 
 def covers(table: pd.DataFrame, truth: np.ndarray) -> np.ndarray:
     lower, upper = table["lower"].to_numpy(), table["upper"].to_numpy()
-    return np.where(np.isnan(truth), np.nan, (lower <= truth + 1e-12) & (truth - 1e-12 <= upper))
+    unstated = np.isnan(truth) | np.isnan(table.iloc[:, 0].to_numpy())
+    return np.where(unstated, np.nan, (lower <= truth + 1e-12) & (truth - 1e-12 <= upper))
 
 
-def external(scenario: Scenario, runs: int) -> pd.Series:
+def external(scenario: Scenario, runs: int) -> pd.DataFrame:
     truth, (everyone, risk) = pd.Series(true_measures(scenario)), scenario.population()
     grid = np.quantile(everyone, np.linspace(0.1, 0.9, 9))
     benefit = np.array([np.mean((everyone >= t) * (risk - t) / (1 - t)) for t in grid])
@@ -114,8 +121,9 @@ def external(scenario: Scenario, runs: int) -> pd.Series:
             row["loess band"] = covers(curve, scenario.risk(curve["predicted"].to_numpy())).mean()
         else:
             for smoother in SMOOTHERS[: 4 if run < runs // 4 else 3]:  # the last is slow
-                curve = rc.cal_curve(p, y, smoother=smoother, grid=grid, **options).curve
-                row[f"{smoother} band"] = covers(curve, scenario.risk(grid))
+                with contextlib.suppress(rc.RmscalError):  # a spline of a few events has no fit
+                    curve = rc.cal_curve(p, y, smoother=smoother, grid=grid, **options).curve
+                    row[f"{smoother} band"] = covers(curve, scenario.risk(grid))
             bins = rc.cal_curve(p, y, smoother="bins", strategy="quantile", **options).curve
             edges = everyone.searchsorted([bins["left"], bins["right"]]).T
             row["bins"] = covers(bins, np.array([risk[a:b:50].mean() for a, b in edges]))
@@ -123,7 +131,7 @@ def external(scenario: Scenario, runs: int) -> pd.Series:
     return _summary(rows)
 
 
-def forecasts(runs: int) -> pd.Series:
+def forecasts(runs: int) -> pd.DataFrame:
     """Normal forecasts whose spread is 0.8 of the true one."""
     rows, rng, levels = [], np.random.default_rng(2), np.arange(1, 20) / 20
     z = 0.8 * stats.norm.ppf(levels)
@@ -140,7 +148,7 @@ def forecasts(runs: int) -> pd.Series:
     return _summary(rows)
 
 
-def internal(runs: int) -> pd.Series:
+def internal(runs: int) -> pd.DataFrame:
     """rms's limits, against what each fitted model does in 200,000 new subjects."""
     rng, rows = np.random.default_rng(3), []
     slopes, names = np.array([0.8, -0.5, 0.4, 0.2, 0, 0, 0, 0]), list("abcdefgh")
@@ -174,14 +182,19 @@ def internal(runs: int) -> pd.Series:
     return _summary(rows)
 
 
-def _summary(rows: list[dict]) -> pd.Series:
-    """Percentages: for a band, the mean over its points and their range."""
+def _summary(rows: list[dict]) -> pd.DataFrame:
+    """Per figure: its coverage (for a band, the mean and range over its points), and any shortfall."""
     summary = {}
-    for name in rows[0]:
-        rates = 100 * np.mean([row[name] for row in rows if name in row], axis=0)
+    for name in dict.fromkeys(name for row in rows for name in row):
+        hits = np.array([row[name] for row in rows if name in row])
+        runs = np.isfinite(hits).sum(axis=0)
+        if runs.min() < len(rows) / 10:
+            continue
+        rates = 100 * np.nanmean(hits, axis=0)
         spread = f" ({rates.min():.0f} to {rates.max():.0f})" if rates.ndim else ""
-        summary[name] = "" if np.isnan(rates).all() else f"{rates.mean():.1f}{spread}"
-    return pd.Series(summary)
+        floor = 100 * (LEAST - STANDARD_ERRORS * np.sqrt(LEAST * (1 - LEAST) / runs))
+        summary[name] = f"{rates.mean():.1f}{spread}", bool((rates < floor).any())
+    return pd.DataFrame(summary, ["Coverage", "short"]).T
 
 
 def main(runs: int = 2000) -> None:
@@ -190,13 +203,13 @@ def main(runs: int = 2000) -> None:
     *tables, quantile, corrected = Parallel(-1)(
         [*jobs, delayed(forecasts)(runs), delayed(internal)(runs // 4)]
     )
-    print(
-        pd.DataFrame(dict(zip(SCENARIOS, tables, strict=True)))
-        .loc[tables[0].index]
-        .fillna("")
-        .to_markdown()
-    )
-    print(pd.concat([quantile, corrected]).rename("Coverage").to_markdown())
+    by_scenario = dict(zip(SCENARIOS, tables, strict=True))
+    shown = pd.DataFrame({name: table["Coverage"] for name, table in by_scenario.items()})
+    print(shown.loc[tables[0].index].fillna("").to_markdown())
+    print(pd.concat([quantile, corrected])["Coverage"].to_markdown())
+    own = pd.concat(by_scenario | {"forecasts": quantile})
+    if own["short"].any():
+        sys.exit(f"Under {LEAST:.0%}:\n{own.loc[own['short'].astype(bool), 'Coverage']}")
 
 
 if __name__ == "__main__":
