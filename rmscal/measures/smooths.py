@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -184,7 +184,10 @@ def fit_smooth(
                 raise
     x, y, weight = sample.predicted[0], sample.observed[0], sample.weight[0]
     lines, heights = LocalLines.over(x, weight), lowess(x[None], y[None], weight[None], x)[0]
-    height = partial(np.interp, xp=x, fp=heights)
+
+    def height(at: Floats) -> Floats:
+        return np.interp(at, x, heights)
+
     return Smooth("lowess", sample, survey, height, lines.basis, lines.operator, as_rms=as_rms)
 
 

@@ -95,7 +95,7 @@ class Survey:
             n = min(mean * (1 - mean) / self.error_of_mean(values - mean) ** 2, len(values))
         else:  # outcomes that are all alike cannot show how far a cluster's rows depend
             totals = self.weight if self.cluster is None else np.bincount(self.cluster, self.weight)
-            n = self._total**2 / (totals @ totals)
+            n = self._total**2 / float(totals @ totals)
         return Interval(mean, *map(float, exact_limits(np.array(mean), np.array(n), level)))
 
     @cached_property
