@@ -81,6 +81,8 @@ def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any
     if formula := given.pop("formula", None):
         fitter = getattr(rc, given.pop("fitter", "lrm"))
         fitting = {name: given.pop(name) for name in _FITTING if name in given}
+        if "cluster" in given:  # for the fit's standard errors, as well as for the verb
+            fitting["cluster"] = given["cluster"]
         model = _call(fitter, [formula, data], fitting)
     elif p is None:
         model = _load(model_file)

@@ -81,7 +81,7 @@ def internal(brief: Brief, study: Study, seed: Any) -> str:
     printed = "fit"
     if cluster := next((option for option in arguments if option.startswith("cluster")), None):
         lines.append("# robcov makes no correction for few clusters, so its errors are smaller.")
-        printed = f"robcov(fit, {cluster})"
+        printed = f"robcov(fit, {cluster.removesuffix('[used]')})"  # it omits rows itself
     start, listed = _seeding(seed), ", ".join(["fit", *arguments])
     return "\n".join(
         [

@@ -1,3 +1,4 @@
+import html
 import inspect
 import json
 from pathlib import Path
@@ -154,8 +155,6 @@ def test_outputs_and_a_saved_model():
 
 @pytest.mark.parametrize("arguments", [[*FORMULA, "-B", "12"], PREDICTED])
 def test_a_reports_python_runs_beside_its_file(arguments, capsys):
-    import html
-
     assert run("report", "d.csv", *arguments, "--seed", "1").stderr == "Saved report.html\n"
     code = (
         Path("report.html")
@@ -241,3 +240,25 @@ def test_a_tilde_is_the_home_folder_even_where_the_shell_leaves_it(tmp_path, mon
     run("validate", "~/d.csv", *FORMULA, "-B", "3", "--save-model", "~/m.json")
     same(rc.load("~/m.json").params, fit().params)
     assert "would overwrite" in run("validate", "d.csv", *FORMULA, "--out", "~/d.csv").stderr
+
+
+def test_clusters_reach_the_fit_and_so_a_saved_model():
+    data = DATA.assign(family=np.arange(300) // 5)
+    data.to_csv("d.csv", index=False)
+    options = ["--cluster", "family", "--seed", "1", "--save-model", "m.json"]
+    printed = run("validate", "d.csv", *FORMULA, *options).stdout
+    clustered = rc.lrm(FORMULA[1], data, cluster="family")
+    assert printed == f"{rc.validate(clustered, cluster='family', seed=1)}\n"
+    same(rc.load("m.json").anova().table["P"], clustered.anova().table["P"])
+    assert not np.allclose(fit().anova().table["P"], clustered.anova().table["P"], atol=0)
+
+
+def test_by_can_be_repeated():
+    by = ["--by", "site", "--by", "w", "--seed", "1"]
+    expected = rc.assess(DATA["p"], DATA["y"], by=DATA[["site", "w"]], seed=1)
+    assert run("assess", "d.csv", *PREDICTED, *by).stdout == f"{expected}\n"
+    assert run("report", "d.csv", *PREDICTED, *by).exit_code == 0
+    page = Path("report.html").read_text(encoding="utf-8")
+    groups = expected.table.index.unique(0)
+    assert len(groups) == 1 + 3 * 2
+    assert all(html.escape(group) in page for group in groups)

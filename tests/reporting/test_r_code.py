@@ -82,3 +82,20 @@ def test_each_encoding_has_its_name_in_r():
         DATA.to_csv(f"{encoding}.csv", index=False, encoding=encoding)
     scripts = [r_of_report(f"{name}.csv", "y ~ x + city", "--encoding", name) for name in encodings]
     same(run_in_r(scripts)[0], [deviance("y ~ x + city")] * len(encodings), 1e-6)
+
+
+def test_clusters_give_robust_errors_in_r_too():
+    data = DATA.assign(bmi=DATA["bmi"].mask(DATA.index < 3))
+    data.to_csv("d.csv", index=False)
+    _, printed = run_in_r([r_of_report("d.csv", "y ~ x + bmi", "--cluster", "site")])
+    fit = rc.lrm("y ~ x + bmi", data, cluster="site")
+    error = float(re.search(r"\nx +\S+ +(\S+)", printed)[1])
+    assert "Cluster on" in printed
+    assert error == pytest.approx(fit.bse["x"], rel=0.02)  # ours has Stata's correction
+
+
+def test_an_ordered_outcome():
+    DATA.to_csv("d.csv", index=False)
+    _, printed = run_in_r([r_of_report("d.csv", "ordered(grade) ~ z")])
+    slope = float(re.search(r"\nz +(\S+)", printed)[1])
+    same(slope, rc.lrm("ordered(grade) ~ z", DATA).params["z"], 1e-4)
