@@ -32,7 +32,7 @@ _BLOCK = 1 << 15
 _HANDFUL = 3
 _CHECKED = 200  # places
 _MOST_PARAMETERS = 15  # a sound loess is worth 4 to 8
-_MOST_VARIANCE = 2  # times that of a single outcome
+_MOST_VARIANCE = 2  # times that at any subject, or of a single outcome
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,9 @@ class Smooth:
         x, weight, unit = self.sample.predicted[0], self.sample.weight[0], self._moments[0]
         ranks = ((np.arange(_CHECKED) + 0.5) * len(x) / _CHECKED).astype(int)
         parameters = self._variance(x[ranks], unit).mean() * weight.sum() ** 2 / (weight @ weight)
-        noisiest = self._variance(np.linspace(*self.reach, _CHECKED), unit).max()
+        grid = np.linspace(*self.reach, _CHECKED)
+        at_subjects = min(self._variance(x[x.searchsorted(grid)], unit).max(), 1)
+        noisiest = self._variance(grid, unit).max() / at_subjects
         return not (parameters < _MOST_PARAMETERS and noisiest < _MOST_VARIANCE)
 
     def band(self, grid: Floats, level: float) -> tuple[Floats, Floats]:

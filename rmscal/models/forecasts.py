@@ -162,5 +162,5 @@ def _of_linear_model(fit: Fit, data: Any) -> Distributions:
         limits = fit.predict(data, conf_int=0.5, conf_type="individual")
         mean = limits["predicted"]
         scale = (limits["upper"] - mean).to_numpy() / estimates.critical_value(0.5)
-    frozen = stats.t(estimates.residual_df, mean.to_numpy(), scale)
+    frozen = stats.t(estimates.df, mean.to_numpy(), scale)
     return Distributions(frozen, mean.index if isinstance(data, pd.DataFrame) else None)

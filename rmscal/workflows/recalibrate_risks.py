@@ -156,7 +156,9 @@ def recalibrate_risks(
     risk_map, crossed = fit_map(method, ranking, y, ranking.arrange(weight)[0]), np.empty(len(y))
     notes = [f"{seen.heading()}.", *seen.dropped, *seen.survey_notes()]
     notes += [] if scores or method == "isotonic" else seen.certainty_notes()
-    smoother = "lowess" if method == "isotonic" else None  # loess cannot follow steps
+    # Cross-fitting parts tied risks by a hair and against their outcomes, which loess would chase.
+    has_ties = method == "isotonic" or 2 * len(np.unique(seen.p)) < len(y)
+    smoother = "lowess" if has_ties else None
     # Raw scores have nothing to assess but their order, which the whole correction keeps.
     before = assessment(
         replace(seen, p=risk_map(seen.p, True)) if scores else seen, copy.copy(stream), (), smoother

@@ -154,3 +154,16 @@ def test_a_change_of_prevalence_is_not_for_trees():
     with refused(r"logistic models only. Use recalibrate\(procedure\)"):
         rc.recalibrate(tree, prevalence=(0.5, 0.1))
     assert "recalibrate(procedure)" in said(rc.recalibrate(prevalence=(0.5, 0.1)))
+
+
+def test_loess_does_not_swing_across_a_gap():
+    rng = np.random.default_rng(0)
+    p = special.expit(rng.normal(-3, 0.2, 1000) + 3 * (rng.random(1000) < 0.2))
+    assert rc.cal_curve(p, rng.random(1000) < p).smoother == "lowess"
+
+
+def test_recalibrated_ties_have_a_curve_near_the_diagonal():
+    p, y = risks(1000, -1.8)
+    votes = np.random.default_rng(0).binomial(5, p) / 5
+    curve = rc.recalibrate(votes, y, seed=1).comparison["after"].curve.query("predicted < 0.35")
+    assert (curve["observed"] - curve["predicted"]).abs().max() < 0.08
