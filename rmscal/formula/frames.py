@@ -13,12 +13,13 @@ from rmscal.formula.vectors import Vector, to_series, to_vector
 from rmscal.numerics.arrays import Floats
 
 MAX_ROWS = 10_000_000
+_COPIES_ON_WRITE = not pd.__version__.startswith("2.")
 
 
 class Frame:
-    """Columns by name."""
+    """Columns by name. A `frozen` frame is safe from later edits to the user's."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, *, frozen: bool = False) -> None:
         if isinstance(data, Mapping):
             try:
                 scalars = all(np.ndim(value) == 0 for value in data.values())
@@ -27,7 +28,7 @@ class Frame:
                 raise RmscalError(f"data is not a table: {error}.") from None
         self.index: pd.Index
         if isinstance(data, pd.DataFrame):
-            self._data, self.index = data.copy(deep=False), data.index
+            self._data, self.index = data.copy(deep=frozen and not _COPIES_ON_WRITE), data.index
         elif type(data).__module__.startswith("polars") and hasattr(data, "height"):
             self._data, self.index = data.clone(), pd.RangeIndex(data.height)
         else:
@@ -54,8 +55,8 @@ class Frame:
             raise RmscalError(f"The data have more than one column named {name!r}. Rename one.")
         return to_series(self._data[self._keys[self.names.index(own)]], name).rename(name)
 
-    def vector(self, name: str) -> Vector:
-        return to_vector(self.series(name), f"Column {name!r}")
+    def vector(self, name: str, *, as_labels: bool = False) -> Vector:
+        return to_vector(self.series(name), f"Column {name!r}", dates_as_levels=as_labels)
 
     def beside(self, argument: str, values: Any) -> pd.Series:
         """An option that is a column's name, or one value per row."""

@@ -16,6 +16,7 @@ from rmscal.errors import RmscalError, brief, listing
 from rmscal.numerics.arrays import Bools, Floats, Ints
 
 _PUNCTUATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the Unicode collation's order
+_EXACT_INTEGERS = 2**53  # in a double
 _COLLATION = str.maketrans({mark: chr(rank + 1) for rank, mark in enumerate(_PUNCTUATION)})
 
 
@@ -87,7 +88,9 @@ def label(value: object) -> str:
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
         return (
-            str(int(value)) if value.is_integer() and abs(float(value)) < 2**53 else f"{value:.15g}"
+            str(int(value))
+            if value.is_integer() and abs(float(value)) < _EXACT_INTEGERS
+            else f"{value:.15g}"
         )
     return str(value)
 
@@ -100,14 +103,21 @@ def collation_key(text: str) -> tuple[str, str, str]:
 
 
 def to_series(values: Any, name: str) -> pd.Series:
-    """A pandas or Polars Series, array or list as a pandas Series."""
+    """A Series, one-column frame, array or list as a pandas Series, with any order of levels."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        return values.iloc[:, 0]
     if isinstance(values, pd.Series):
         return values
-    if type(values).__module__.startswith("polars"):
-        if type(getattr(values, "dtype", None)).__name__ == "Enum":
-            return pd.Series(pd.Categorical(values.to_list(), values.dtype.categories.to_list()))
-        values = values.to_numpy()
-    if isinstance(values, pd.DataFrame):
+    library = type(values).__module__.partition(".")[0]
+    if library == "pyarrow" and hasattr(values, "type"):
+        return pd.Series(pd.arrays.ArrowExtensionArray(values))
+    if library == "polars":
+        values = values.to_series() if getattr(values, "width", None) == 1 else values
+        dtype: Any = getattr(values, "dtype", None)
+        if type(dtype).__name__ == "Enum":
+            return pd.Series(pd.Categorical(values.to_list(), dtype.categories.to_list()))
+        if type(dtype).__name__ in ("Int64", "UInt64") and values.null_count():
+            return pd.Series(values.to_list(), dtype=type(dtype).__name__)  # floats lose digits
         values = values.to_numpy()
     if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
         values = np.asarray(values)[:, 0]
@@ -118,14 +128,77 @@ def to_series(values: Any, name: str) -> pd.Series:
 
 
 def to_vector(series: pd.Series, name: str, *, dates_as_levels: bool = False) -> Vector:
-    """Read a column of any dtype."""
+    """Read a column of any dtype.
+
+    With `dates_as_levels` the values are labels: dates are taken, and long integers stay distinct.
+    """
+    series = _without_dictionary(series)
+    vector = _read(series, name, dates_as_levels)
+    if dates_as_levels and (np.abs(vector.values) >= _EXACT_INTEGERS).any():
+        return _long_integers(series, name)
+    return vector
+
+
+def meant_decimals(values: np.ndarray) -> Floats:
+    """Single precision as doubles, in which 1.2 is 1.2 and not 1.2000000477."""
+    wide, certain = values.astype(float), np.finfo(values.dtype).precision
+    with np.errstate(all="ignore"):
+        exponent = np.floor(np.log10(np.abs(wide)))
+    places = np.flatnonzero(np.abs(exponent) < 15)  # where powers of ten are exact
+    for digits in (certain, certain + 1):
+        decimals = (digits - 1 - exponent[places]).astype(int)
+        powers = 10.0 ** np.arange(23)
+        up, down = powers[np.maximum(decimals, 0)], powers[np.maximum(-decimals, 0)]
+        rounded = np.rint(wide[places] * up / down) * down / up
+        same = rounded.astype(values.dtype) == values[places]
+        wide[places[same]] = rounded[same]
+        places = places[~same]
+    return wide
+
+
+def _without_dictionary(series: pd.Series) -> pd.Series:
+    """An Arrow dictionary as a Categorical if its order was declared, or else as plain values.
+
+    Polars and Arrow encode text in order of appearance, with 32-bit indices. The narrower ones come
+    from declared categories.
+    """
+    arrow: Any = getattr(series.dtype, "pyarrow_dtype", None)
+    if not hasattr(arrow, "index_type"):
+        return series
+    if not arrow.ordered and arrow.index_type.bit_width >= 32:
+        return series.astype(pd.ArrowDtype(arrow.value_type))
+    chunks = series.array.__arrow_array__().combine_chunks()  # type: ignore[attr-defined]
+    codes = chunks.indices.cast("int64").fill_null(-1).to_numpy()
+    return pd.Series(pd.Categorical.from_codes(codes, chunks.dictionary.to_pandas(), arrow.ordered))
+
+
+def _long_integers(series: pd.Series, name: str) -> Vector:
+    codes, distinct = pd.factorize(series)
+    for value in distinct:
+        if isinstance(value, float | np.floating) and abs(float(value)) >= _EXACT_INTEGERS:
+            raise RmscalError(
+                f"{name} has {value:.0f}, stored as a floating-point number, which cannot keep "
+                "such long labels apart. Read the column as text or as integers."
+            )
+    labels = tuple(map(label, distinct))
+    factor = Vector(np.where(codes < 0, np.nan, codes), "factor", labels)
+    return factor.with_levels(sorted(set(labels), key=Decimal), name)
+
+
+def _read(series: pd.Series, name: str, dates_as_levels: bool) -> Vector:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         codes = series.array.codes  # type: ignore[attr-defined]
-        levels = tuple(label(level) for level in dtype.categories.tolist())
+        categories = dtype.categories.to_numpy()
+        narrow = categories.dtype == np.float32
+        levels = tuple(
+            map(label, meant_decimals(categories) if narrow else dtype.categories.tolist())
+        )
         factor = Vector(np.where(codes < 0, np.nan, codes.astype(float)), "factor", levels)
         factor = factor.with_levels(tuple(dict.fromkeys(levels)), name)
         return replace(factor, kind="ordered") if dtype.ordered else factor
+    if dtype.kind == "f" and (stored := series.iloc[:0].to_numpy().dtype).itemsize < 8:
+        return Vector(meant_decimals(series.to_numpy(stored, na_value=np.nan)))
     if dtype.kind in "biuf":
         values = series.to_numpy(float, na_value=np.nan)
         return Vector(values, "logical" if dtype.kind == "b" else "number")

@@ -141,7 +141,7 @@ def _origin(model: Any, used: Bools) -> Origin:
     if isinstance(data, pd.DataFrame) and data.index.is_unique and index.isin(data.index).all():
         fitted = data.index.isin(index[used])
         if data.index[fitted].equals(index[used]):
-            return Origin(data.index, fitted, Frame(data))
+            return Origin(data.index, fitted, Frame(data, frozen=True))
     return Origin(index, used)
 
 
