@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 _WIDEST_RATIO = 1e3
 
 
-def forest(ax: Axes | None, table: pd.DataFrame, response: str, ratios: bool) -> Axes:
+def forest(ax: Axes | None, table: pd.DataFrame, response: str, held: str, ratios: bool) -> Axes:
     """One interval per row of an effects table."""
-    ax = prepare(ax, (6.2, 1.2 + 0.3 * len(table)))
+    ax = prepare(ax, (6.2, (1.5 if held else 1.2) + 0.3 * len(table)))
     low, high, difference, effect, _, lower, upper = table.to_numpy().T
     labels = [
         name if np.isnan(step) else f"{name} - {significant(to, 4)}:{significant(start, 4)}"
@@ -37,6 +37,7 @@ def forest(ax: Axes | None, table: pd.DataFrame, response: str, ratios: bool) ->
     level = table.columns[-1].split()[-1]
     quantity = "Odds ratio for" if ratios else "Difference in"
     label_axes(ax, f"{quantity} {response} ({level} limits)", "")
+    _show_settings(ax, held, 55)
     return ax
 
 
@@ -86,11 +87,17 @@ def partial_effect(
         ax.set(yscale="log", ylim=_ratio_range(np.nanmin(table), np.nanmax(table)))
         _ratio_ticks(ax.yaxis)
     label_axes(ax, str(variable), quantity.replace(", against ", "\nagainst "))
-    if held:
-        ax.set_title(plain(f"Adjusted to {held}", 80), fontsize="small", color="0.25", loc="left")
+    _show_settings(ax, held, 80)
     if by:
         legend(ax)
     return ax
+
+
+def _show_settings(ax: Axes, held: str, width: int) -> None:
+    if held:
+        ax.set_title(
+            plain(f"Adjusted to {held}", width), fontsize="small", color="0.25", loc="left"
+        )
 
 
 def _ratio_range(low: float, high: float) -> tuple[float, float]:

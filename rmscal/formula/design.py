@@ -9,11 +9,13 @@ from functools import cached_property, reduce
 import numpy as np
 
 from rmscal.errors import RmscalError, listing
+from rmscal.formula.doubts import respelling
 from rmscal.formula.evaluate import Columns, evaluate, require_numbers
 from rmscal.formula.frames import Frame, to_numbers
+from rmscal.formula.open_text import open_uses
 from rmscal.formula.predictors import Predictor
 from rmscal.formula.syntax import Node
-from rmscal.formula.vectors import Vector
+from rmscal.formula.vectors import Vector, label
 from rmscal.numerics.arrays import Bools, Floats
 
 MAX_CELLS = 100_000_000
@@ -48,6 +50,7 @@ class Design:
 
     Attributes:
         variables: Each data column that is read, without its values: its kind and levels.
+            One of the `open_variables` has only the levels that the model names.
     """
 
     variables: Mapping[str, Vector]
@@ -75,13 +78,39 @@ class Design:
     def term_names(self) -> list[str]:
         return [" * ".join(self.predictors[m].name for m in term.members) for term in self.terms]
 
+    @property
+    def expressions(self) -> list[Node]:
+        return [*(predictor.expression for predictor in self.predictors), *self.offsets]
+
+    @cached_property
+    def open_variables(self) -> dict[str, set[str]]:
+        """The columns of categories that are only tested, each with the functions that do so."""
+        uses = open_uses(self.expressions).items()
+        return {name: functions for name, functions in uses if self.variables[name].is_factor}
+
+    def without_spare_levels(self) -> Design:
+        """The other values of an open variable are subjects' data."""
+        variables = dict(self.variables)
+        for name in self.open_variables:
+            parts = [
+                part for node in self.expressions if name in node.names() for part in node.walk()
+            ]
+            named = {part.value for part in parts if part.kind == "text"}
+            named |= {label(part.constant) for part in parts if part.kind == "number"}
+            named.update(*(p.levels for p in self.predictors if name in p.expression.names()))
+            kept = tuple(level for level in variables[name].levels if level in named)
+            variables[name] = replace(variables[name], levels=kept)
+        return replace(self, variables=variables)
+
     def read(self, frame: Frame) -> dict[str, Vector]:
         """New data's columns, coded as they were for the fit."""
         columns = {}
         for name, fitted in self.variables.items():
             where = f"Column {name!r}"
-            if fitted.is_factor:
-                recoded = frame.vector(name).with_levels(fitted.levels, where)
+            if name in self.open_variables:
+                columns[name] = _read_open(frame.vector(name, as_labels=True), fitted, where)
+            elif fitted.is_factor:
+                recoded = frame.vector(name, as_labels=True).with_levels(fitted.levels, where)
                 columns[name] = replace(recoded, kind=fitted.kind)
             else:
                 columns[name] = Vector(to_numbers(frame.series(name), where), fitted.kind)
@@ -89,8 +118,7 @@ class Design:
 
     def apply(self, columns: Columns, n: int) -> tuple[Floats, Floats | None, Bools]:
         """The matrix and offset of the complete rows among `n`, and which those are."""
-        expressions = [predictor.expression for predictor in self.predictors]
-        values = {node: evaluate_rows(node, columns, n) for node in (*expressions, *self.offsets)}
+        values = {node: evaluate_rows(node, columns, n) for node in self.expressions}
         complete = complete_rows(values, columns, np.ones(n, bool))
         return *self.assemble(values, complete), complete
 
@@ -110,6 +138,14 @@ class Design:
                     raise RmscalError(f"{self.columns[place].name} is too large. Rescale it.")
         offsets = [require_numbers(values[node], node, node)[rows] for node in self.offsets]
         return x.T, reduce(np.add, offsets) if offsets else None
+
+
+def _read_open(column: Vector, fitted: Vector, where: str) -> Vector:
+    """Any value will do, but for another spelling of one that the model looks for."""
+    column = column.as_factor()
+    if fitted.levels and (doubt := respelling(column, where, among=fitted.levels)):
+        raise RmscalError(f"{doubt}: the model knows the first.")
+    return column
 
 
 def check_cells(rows: int, columns: int) -> None:

@@ -17,17 +17,23 @@ _FORMATTED = re.compile(r"[-+]?\d+([.,]\d+)+|[-+]?[\d.,]+ ?%")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 
 
-def respelling(factor: Vector, name: str) -> str | None:
-    """Two levels that look like one."""
-    spellings: dict[str, str] = {}
+def respelling(factor: Vector, name: str, among: tuple[str, ...] = ()) -> str | None:
+    """Two levels that look like one; or, given `among`, a level that looks like one of those."""
+    spellings = {_plain(level): level for level in among}
     for level in factor.levels:
-        first = spellings.setdefault(_UNSEEN.sub("", normalize("NFKC", level).casefold()), level)
+        if not among:
+            spellings.setdefault(_plain(level), level)
+        first = level if level in among else spellings.get(_plain(level), level)
         if first != level:
             return (
                 f"{name} has both {brief(first)} and {brief(level)}, which differ only in case, "
                 "spacing or a full stop. Spell them alike"
             )
     return None
+
+
+def _plain(level: str) -> str:
+    return _UNSEEN.sub("", normalize("NFKC", level).casefold())
 
 
 def check_spelling(labels: Vector, argument: str) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rmscal.errors import RmscalError, suggestion
+from rmscal.formula.open_text import ignores_levels, is_wrapper
 from rmscal.formula.syntax import Node, call, parse
 from rmscal.formula.vectors import Vector, collation_key, label
 from rmscal.numerics.arrays import Floats, expit, logit
@@ -79,12 +80,26 @@ def resolve_names(node: Node, available: list[str]) -> Node:
     return replace(node, args=tuple(resolve_names(arg, available) for arg in node.args))
 
 
-def freeze(node: Node, columns: Columns, repeats: Any = slice(None)) -> Node:
+def freeze(
+    node: Node, columns: Columns, repeats: Any = slice(None), *, tested: bool = False
+) -> Node:
     """Write in whatever depends on the whole sample, so that new rows are coded as these were.
 
-    `repeats` indexes the rows that a summary is taken over.
+    `repeats` indexes the rows that a summary is taken over. A value that is only `tested` needs no
+    levels, and gets none.
     """
-    node = replace(node, args=tuple(freeze(arg, columns, repeats) for arg in node.args))
+    tested = tested and is_wrapper(node)
+    within = tested or ignores_levels(node)
+    node = replace(node, args=tuple(freeze(a, columns, repeats, tested=within) for a in node.args))
+    if tested:
+        return node
+    if node.is_call("ifelse") and node.names():
+        test = node.bind(("test", "yes", "no"), required=3)["test"]
+        if not test.names():
+            raise RmscalError(
+                f"In {node}: the test is the same in every row, so R would take the first row's "
+                "value for all. Write the branch that you mean."
+            )
     if node.is_call("scale"):
         x = node.bind(("x",))["x"]
         mean, sd = (freeze(call(summary, x), columns, repeats) for summary in ("mean", "sd"))

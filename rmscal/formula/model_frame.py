@@ -16,6 +16,7 @@ from rmscal.formula.design import Design, Term, complete_rows, evaluate_rows
 from rmscal.formula.doubts import doubt_about
 from rmscal.formula.evaluate import freeze, resolve_names
 from rmscal.formula.frames import Frame, check_row_count, to_weights
+from rmscal.formula.open_text import FACTOR_CALLS, open_uses
 from rmscal.formula.predictors import Predictor, coded_expression, declared, learn
 from rmscal.formula.syntax import Node, call, parse
 from rmscal.formula.terms import MAX_COLUMNS, Formula, expand
@@ -28,6 +29,7 @@ class ModelFrame:
     """The rows that a model is fitted to.
 
     Attributes:
+        response_written: As the formula has it; `response_expression` is frozen.
         used: Which of the frame's rows they are.
         dropped: For each reason to leave a row out, how many rows it applies to.
         columns: The predictors' data columns, for all the frame's rows.
@@ -36,6 +38,7 @@ class ModelFrame:
 
     formula: str
     response_name: str
+    response_written: Node
     response_expression: Node
     design: Design
     x: Floats
@@ -59,7 +62,7 @@ def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None
     response = resolve_names(formula.response, frame.names)
     atoms = _atoms(terms)
     expressions = [response, *map(coded_expression, atoms), *offsets]
-    columns = _read_columns(frame, expressions)
+    columns = _read_columns(frame, [response, *atoms, *offsets])
 
     row_weights = {
         argument: to_weights(frame.beside(argument, given), argument, whole=whole)
@@ -84,7 +87,8 @@ def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None
 
     predictors = []
     for atom, name in zip(atoms, _names(atoms), strict=True):
-        learnt = learn(name, atom, values[coded_expression(atom)], used, repeats)
+        value = _as_coded(atom, values[coded_expression(atom)], terms)
+        learnt = learn(name, atom, value, used, repeats)
         predictors.append(replace(learnt, expression=frozen[learnt.expression]))
     read = dict.fromkeys(name for node in expressions[1:] for name in frozen[node].names())
     design = Design(
@@ -92,11 +96,12 @@ def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None
         tuple(predictors),
         _terms(terms, atoms, predictors),
         tuple(frozen[node] for node in offsets),
-    )
+    ).without_spare_levels()
     x, offset = design.assemble({frozen[node]: value for node, value in values.items()}, used)
     return ModelFrame(
         str(formula.source),
         response.value if response.kind == "name" else str(response),
+        response,
         frozen[response],
         design,
         x,
@@ -179,18 +184,26 @@ def _atoms(terms: list[list[Node]]) -> list[Node]:
 
 def _read_columns(frame: Frame, expressions: list[Node]) -> dict[str, Vector]:
     names = dict.fromkeys(name for node in expressions for name in node.names())
-    columns = {name: frame.vector(name) for name in names}
-    declared = {
-        str(part.args[0])
-        for node in expressions
-        for part in node.walk()
-        if part.is_call("factor", "as.factor", "ordered") and part.args
-    }
-    for name, column in columns.items():
-        quoted = str(Node("name", name))
-        if quoted not in declared and (doubt := doubt_about(column, name)):
-            raise RmscalError(f"{doubt}, or write factor({quoted}) if these are separate levels.")
+    parts = [part for node in expressions for part in node.walk() if part.args]
+    declared = {part.args[0] for part in parts if part.is_call(*FACTOR_CALLS)}
+    labels = declared | {part.args[0] for part in parts if part.is_call("catg")}
+    uses, columns = open_uses(expressions), {}
+    for name in names:
+        node = Node("name", name)
+        columns[name] = frame.vector(name, as_labels=node in labels)
+        spelling_matters = node not in declared and uses.get(name) != {"is.na"}
+        if spelling_matters and (doubt := doubt_about(columns[name], name)):
+            raise RmscalError(f"{doubt}, or write factor({node}) if these are separate levels.")
     return columns
+
+
+def _as_coded(atom: Node, value: Vector, terms: list[list[Node]]) -> Vector:
+    """To R a logical is a factor. That shows where a term needs both levels, as in `male/age`."""
+    if value.kind != "logical" or atom != coded_expression(atom):
+        return value
+    present = {frozenset(map(coded_expression, term)) for term in [[], *terms]}
+    rests = (frozenset(map(coded_expression, term)) - {atom} for term in terms if atom in term)
+    return value if present.issuperset(rests) else value.as_factor()
 
 
 def _count_dropped(
@@ -229,16 +242,19 @@ def _terms(
     built, width = [], 0
     for term in terms:
         members = tuple(place[atom] for atom in _members(term))
-        choices = []
+        choices, spanned = [], []
         for atom, member in zip(_members(term), members, strict=True):
             predictor = predictors[member]
             count = len(predictor.column_names())
             if predictor.coding == "catg":
                 # R's rule: a factor keeps its reference level unless the rest is also a term.
                 contrasts = _restricted(term) or frozenset(members) - {member} in present
+                if not contrasts:
+                    spanned.append(frozenset(members) - {member})
                 choices.append(range(int(contrasts), count))
             else:
                 choices.append(range(count if atom == atoms[member] else 1))
+        present.update(spanned)  # a full set of dummies adds up to the rest
         width += math.prod(map(len, choices))
         if width > MAX_COLUMNS:
             raise RmscalError(

@@ -18,7 +18,7 @@ from rmscal.formula.frames import Frame
 from rmscal.formula.vectors import label
 from rmscal.models.estimates import Estimates
 from rmscal.models.predictions import Wanted, predict_frame
-from rmscal.models.settings import Settings, spell
+from rmscal.models.settings import MISSING, Settings, spell
 from rmscal.numerics.arrays import Floats
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Effects(Printable):
         """A forest plot, of odds ratios for a logistic model."""
         ratios = ODDS_RATIO in self.table.index
         shown = self.table[1::2].set_axis(self.table.index[::2]) if ratios else self.table
-        return effect_plots.forest(ax, shown, self.response, ratios)
+        return effect_plots.forest(ax, shown, self.response, spell(self.adjusted_to), ratios)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -100,6 +100,8 @@ def effects(
             labels.append(text)
             shown.append(numbers)
             pairs += [held | {name: low}, held | {name: high}]
+    if not pairs:
+        raise RmscalError("No variable has two values to compare. Give them in at=.")
     effect, error = _differences(estimates, pd.DataFrame(pairs))
     reach = estimates.critical_value(conf_int) * error
     values = np.column_stack([shown, effect, error, effect - reach, effect + reach])
@@ -158,7 +160,7 @@ def partial_effect(
         names = (_RATIO_FOR, "Log odds ratio for", "Difference in")
         table = _against_typical(estimates, settings, rows, wanted)
     else:
-        table = pd.DataFrame(predict_frame(estimates, rows, wanted))
+        table = pd.DataFrame(predict_frame(estimates, _as_data(estimates, rows), wanted))
     table.index = grid.set_index([*grids]).index
     quantity = names[wanted.type == "lp" if estimates.outcome.levels else 2]
     event = estimates.outcome.event(wanted.kint or 1)
@@ -168,10 +170,15 @@ def partial_effect(
     return PartialEffect(table, f"{quantity} {event}", held, wanted.conf_int)
 
 
+def _as_data(estimates: Estimates, rows: pd.DataFrame) -> pd.DataFrame:
+    names = estimates.design.open_variables
+    return rows.assign(**{name: rows[name].mask(rows[name] == MISSING) for name in names})
+
+
 def _differences(estimates: Estimates, pairs: pd.DataFrame) -> tuple[Floats, Floats]:
     """Each second row's linear predictor less that of the row before, and its standard error."""
     design = estimates.design
-    x, _, complete = design.apply(design.read(Frame(pairs)), len(pairs))
+    x, _, complete = design.apply(design.read(Frame(_as_data(estimates, pairs))), len(pairs))
     if not complete.all():
         raise RmscalError("at= cannot hold a missing value.")
     change = x[1::2] - x[::2]
@@ -205,7 +212,7 @@ def _given(settings: Settings, at: Mapping[str, Any]) -> dict[str, list[Any]]:
             given[name] = [label(item) for item in items]
         else:
             given[name] = [number(name, float(i) if isinstance(i, bool) else i) for i in items]
-        levels = settings.levels(name)
+        levels = [] if name in settings.design.open_variables else settings.levels(name)
         for item in given[name] if levels else ():
             if item not in levels:
                 raise RmscalError(f"{name} has no level {brief(item)}. {suggestion(item, levels)}")
@@ -226,6 +233,7 @@ def _comparisons(
     if len(given) > 3:
         raise RmscalError(f"at gives {len(given)} values of {name!r}; effects takes 1, 2 or 3.")
     if levels := settings.levels(name):
+        levels += [item for item in dict.fromkeys(given) if item not in levels]
         reference, others = (given[0], given[-1:]) if len(given) > 1 else (held, levels)
         return [
             (

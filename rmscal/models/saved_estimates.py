@@ -65,7 +65,7 @@ def from_plain(plain: dict[str, Any]) -> Estimates:
         ),
         tuple(Term((*t["members"],), tuple(map(tuple, t["columns"]))) for t in plain["terms"]),
         tuple(map(parse, plain["offsets"])),
-    )
+    ).without_spare_levels()
     size, covariance = len(plain["names"]), plain["centred_covariance"]
     estimates = Estimates(
         Outcome(plain["outcome"]["name"], tuple(plain["outcome"]["levels"])),
@@ -77,8 +77,7 @@ def from_plain(plain: dict[str, Any]) -> Estimates:
         math.inf if plain["residual_df"] is None else float(plain["residual_df"]),
         None if plain.get("n_clusters") is None else int(plain["n_clusters"]),
     )
-    expressions = [*(each.expression for each in design.predictors), *design.offsets]
-    if estimates.names != plain["names"] or {n for e in expressions for n in e.names()} - {
+    if estimates.names != plain["names"] or {n for e in design.expressions for n in e.names()} - {
         *design.variables
     }:
         raise ValueError("its coefficients and terms do not belong together")

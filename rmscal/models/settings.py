@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from rmscal.formula.design import Design
 from rmscal.formula.vectors import Vector, label
 
 _GRID_POINTS = 200
+OTHER, MISSING = "(other)", "(missing)"  # stand for the values that a formula does not name
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Settings:
     def levels(self, name: str) -> list[Any]:
         """The values of a variable that the model treats as categories; else empty."""
         variable = self.design.variables[name]
+        if name in self.design.open_variables:
+            return self._open_levels(name)
         for predictor in self.design.predictors:
             plain = predictor.expression.kind == "name" or predictor.expression.is_call(
                 "factor", "as.factor", "ordered"
@@ -48,6 +52,8 @@ class Settings:
     def typical(self, name: str) -> Any:
         """The median, the most frequent level, or the middle one of numeric ordered levels."""
         variable, levels = self.design.variables[name], self.levels(name)
+        if name in self.design.open_variables:
+            return self._commonest_open_level(name)
         if variable.is_factor:
             if variable.kind == "ordered" and np.isfinite(variable.level_numbers()).all():
                 return levels[(len(levels) - 1) // 2]
@@ -70,6 +76,22 @@ class Settings:
         if len(distinct := _distinct(values)) <= 10:
             return list(distinct.tolist())
         return list(np.linspace(*self._range(name, 10 / max(len(values), 200)), _GRID_POINTS))
+
+    def _open_levels(self, name: str) -> list[str]:
+        named = self.design.variables[name].levels
+        if self.design.open_variables[name] == {"is.na"}:
+            return [OTHER, MISSING]
+        if name in self.columns and set(self.columns[name].as_factor().levels) <= set(named):
+            return list(named)
+        return [*named, OTHER] if named else [OTHER, "(another)"]  # as in a == b
+
+    def _commonest_open_level(self, name: str) -> str:
+        codes, levels = self._known(name).astype(int), self._open_levels(name)
+        column = self.columns[name]
+        counts = Counter({MISSING: int(column.missing.sum())})
+        for level, count in zip(column.levels, np.bincount(codes).tolist(), strict=False):
+            counts[level if level in levels else OTHER] += count
+        return max(levels, key=counts.__getitem__)
 
     def _range(self, name: str, tail: float) -> tuple[float, float]:
         values = self._known(name)

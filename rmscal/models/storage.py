@@ -14,7 +14,7 @@ from rmscal.display.files import StrPath
 from rmscal.errors import RmscalError, brief
 from rmscal.numerics.arrays import Floats
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 100_000_000
 _FORMAT = "rmscal"
 
@@ -50,7 +50,7 @@ def read(path: StrPath, readers: Mapping[str, Callable[[Any], _Loaded]]) -> _Loa
             f"{path} has format version {version}, and this rmscal reads up to {VERSION}. Upgrade it."
         )
     try:
-        if version != VERSION or stored["sha256"] != _checksum(stored["content"]):
+        if version not in range(1, VERSION + 1) or stored["sha256"] != _checksum(stored["content"]):
             raise ValueError("its version or checksum does not match its content")
         return readers[stored["kind"]](stored["content"])
     except (LookupError, TypeError, ValueError, AttributeError) as error:

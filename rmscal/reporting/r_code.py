@@ -53,7 +53,7 @@ def internal(brief: Brief, study: Study, seed: Any) -> str:
             for each in design.predictors
             if each.expression == Node("name", name) and each.levels
         ]
-        if variable.is_factor:
+        if variable.is_factor and name not in design.open_variables:
             is_ordered = variable.kind == "ordered" and not coded  # as in stage > "II"
             is_scored = any(each.coding == "scored" for each in coded)
             ordered = ", ordered = TRUE" if is_ordered or is_scored else ""

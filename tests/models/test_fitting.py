@@ -236,6 +236,13 @@ def test_an_odds_ratio_curve_passes_through_the_effect():
     assert fit.partial_effect("x", conf_int=None).plot().get_ylabel() == "Probability of y = 1"
 
 
+def test_the_forest_plot_shows_the_settings():
+    data = mk().assign(g=["a", "b"] * 100)
+    ax = rc.lrm("y ~ x * g + z", data).effects({"x": (0, 0.5, 1), "g": "b"}).plot()
+    assert ax.get_title("left") == "Adjusted to x=0.5 g=b"
+    assert not rc.lrm("y ~ x + g", data).effects().plot().get_title("left")
+
+
 def test_the_anova_plot_has_a_dot_per_term():
     ax = rc.ols("x ~ rcs(z, 3) * y", mk()).anova().plot()
     assert sorted(label.get_text() for label in ax.get_yticklabels()) == ["y", "z", "z * y"]
