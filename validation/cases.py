@@ -28,7 +28,8 @@ MODELS: dict[str, Case] = {
     "gbsg grade": {"formula": "grade ~ age + rcs(size, 3) + log(pgr + 1) + meno"},
     "pbc stage": {"formula": "stage ~ age + sex + log(bili) + rcs(albumin, 3) + platelet"},
     "pbc bilirubin": {"fit": "ols", "formula": "log(bili) ~ rcs(albumin, 3) * sex + age + copper + edema"},
-    "housing": {"formula": "Sat ~ Infl + Type + Cont", "repeat_by": "Freq"},
+    # The levels are in the order that R gives them when it reads the file.
+    "housing": {"formula": "factor(Sat, c('High', 'Low', 'Medium')) ~ Infl + Type + Cont", "repeat_by": "Freq"},
     "housing binary": {"formula": "Sat == 'High' ~ Infl * Cont + Type", "repeat_by": "Freq"},
     "Boston": {"fit": "ols", "formula": "medv ~ rcs(lstat, 5) + rcs(rm, 4) + rcs(zn, 4) + chas + age + indus"},
     "Boston three-way": {"fit": "ols", "formula": "medv ~ rcs(lstat, 3) * rm * chas"},

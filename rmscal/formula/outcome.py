@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rmscal.errors import RmscalError, brief, listing, suggestion, warn
+from rmscal.errors import RmscalError, brief, listing, suggestion
 from rmscal.formula.evaluate import require_numbers
 from rmscal.formula.syntax import Node
 from rmscal.formula.vectors import Vector, label
@@ -85,23 +85,6 @@ def code_levels(name: str, response: Vector, event: object = None) -> tuple[Outc
         if _is_level(event, levels[0]):
             factor = factor.with_levels(levels[::-1], name)
     return Outcome(name, factor.levels), factor.values
-
-
-def check_ordinal(outcome: Outcome, codes: Floats, is_text: bool) -> None:
-    """Warn of an ordinal model that the user may not have meant."""
-    counts = np.bincount(codes.astype(int))
-    rare = np.sort(np.argsort(counts, kind="stable")[:-2])
-    if counts[rare].sum() <= max(1, len(codes) // 50):
-        warn(
-            f"The outcome {outcome.name} has {listing(outcome.levels[i] for i in rare)} in only "
-            f"{counts[rare].sum():,} of {len(codes):,} rows, which makes the model ordinal. "
-            "If that is a stray value, correct it."
-        )
-    elif is_text:
-        warn(
-            f"The outcome {outcome.name} is text, so its levels are ranked alphabetically: "
-            f"{listing(outcome.levels)}. Make it an ordered Categorical to set the order."
-        )
 
 
 def _as_levels(response: Vector) -> Vector:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
-from rmscal.errors import RmscalError, warn
+from rmscal.errors import RmscalError, suggestion
 from rmscal.formula.syntax import Node, parse
 
 MAX_COLUMNS = 1_000
@@ -31,7 +31,7 @@ def expand(text: str, columns: Iterable[str]) -> Formula:
     if (tree.kind, tree.value) != ("operator", "~"):
         raise RmscalError(f'The formula needs the form "outcome ~ predictors", not {text[:60]!r}.')
     response, right = tree.args
-    algebra = _Algebra([name for name in columns if name not in response.names()])
+    algebra = _Algebra(list(columns), response)
     terms = [term for term in algebra.expand(right) if term and term != {response}]
     offsets = [part for term in terms for part in term if part.is_call("offset")]
     if any(len(term) > 1 and term.intersection(offsets) for term in terms):
@@ -46,8 +46,9 @@ def expand(text: str, columns: Iterable[str]) -> Formula:
 
 
 class _Algebra:
-    def __init__(self, others: list[str]) -> None:
-        self.others = others
+    def __init__(self, columns: list[str], response: Node) -> None:
+        self.columns = columns
+        self.others = [name for name in columns if name not in response.names()]
         self.appearance: dict[Node, int] = {}
 
     def expand(self, node: Node) -> _Terms:
@@ -71,6 +72,10 @@ class _Algebra:
         left, right = (self.expand(arg) for arg in node.args)
         if frozenset() in left + right:
             raise RmscalError(f"In {node}: arithmetic in a formula goes inside I(), as I({node}).")
+        if len(left) == 1 and left == right and "." not in node.names():
+            raise RmscalError(
+                f"In a formula {node} would mean just {node.args[0]}. Arithmetic goes inside I()."
+            )
         if node.value == "/":
             return _distinct(left + _cross([frozenset().union(*left)], right))
         if node.value == "%in%":
@@ -96,21 +101,35 @@ class _Algebra:
             for term in self.expand(part):
                 if sign == "+":
                     terms[term] = None
+                elif any(atom.is_call("offset") for atom in term):
+                    raise RmscalError(
+                        f"- {part} would remove a term, not subtract it. Put the sign inside, as "
+                        "in + offset(-x)."
+                    )
                 elif term:
+                    self.check_known(term)
                     terms.pop(term, None)
                 else:
                     raise _no_intercept()
         return _distinct(terms)
+
+    def check_known(self, term: frozenset[Node]) -> None:
+        """A misspelt `. - id` would leave the column in the model."""
+        for name in (name for atom in term for name in atom.names()):
+            if name not in self.columns:
+                raise RmscalError(
+                    f"The data have no column {name!r}. {suggestion(name, self.columns)}"
+                )
 
     def power(self, node: Node) -> _Terms:
         base, exponent = node.args
         if exponent.kind != "number" or exponent.constant not in range(1, 11):
             raise RmscalError(f"In {node}: ^ crosses terms, 1 to 10 times. A power is I({node}).")
         terms = crossed = self.expand(base)
-        if len(terms) == 1 and exponent.constant > 1:
-            warn(
-                f"In a formula {node} means just {base}, as ^ crosses terms. For the power write "
-                f"I({node}) or pol({base}, {exponent})."
+        if len(terms) == 1 and exponent.constant > 1 and "." not in base.names():
+            raise RmscalError(
+                f"In a formula {node} would mean just {base}, as ^ crosses terms. For the power "
+                f"write I({node}) or pol({base}, {exponent})."
             )
         for _ in range(int(exponent.constant) - 1):
             crossed = _cross(terms, crossed)

@@ -13,7 +13,8 @@ from rmscal.errors import RmscalError, listening
 from rmscal.formula import model_frame
 from rmscal.formula.frames import Frame, named_column
 from rmscal.formula.model_frame import ModelFrame
-from rmscal.formula.outcome import Outcome, check_ordinal, code_levels
+from rmscal.formula.ordinal_checks import check_ordinal
+from rmscal.formula.outcome import Outcome, code_levels
 from rmscal.models import statsmodels_fit
 from rmscal.models.base import Origin
 from rmscal.models.estimates import Estimates
@@ -77,7 +78,8 @@ def ols(
 def _levels(rows: ModelFrame, event: object) -> tuple[Outcome, Floats]:
     outcome, y = code_levels(rows.response_name, rows.response, event)
     if outcome.is_ordinal:
-        check_ordinal(outcome, y, rows.response.kind == "text")
+        counts = np.bincount(y.astype(int), rows.frequencies).astype(float)
+        check_ordinal(outcome, counts, rows.response_written, rows.response.kind)
     return outcome, y
 
 
@@ -99,7 +101,7 @@ def _fit(
     cluster: Any,
     read_outcome: Callable[[ModelFrame], tuple[Outcome, Floats]],
 ) -> Fit:
-    frame = Frame(data)
+    frame = Frame(data, frozen=True)
     with listening() as warnings:
         if isinstance(cluster, str):
             formula = model_frame.dot_without(formula, frame.spelling(cluster))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from rmscal.errors import RmscalError, choice, number, suggestion, warn, whole_number
+from rmscal.errors import RmscalError, choice, number, suggestion, whole_number
 from rmscal.models.clusters import wald_p
 from rmscal.models.regression import Regression
 from rmscal.numerics import cholesky
@@ -74,9 +74,9 @@ class StepDown:
             regression.origin.n_clusters,
         )
         if checked.rule == "aic" and sls != 0.05:
-            warn('sls= has no effect, as in R, unless rule="p".')
+            raise RmscalError('sls= is the level of rule="p". Say that too, or leave sls= out.')
         if checked.rule == "p" and aics != 0:
-            warn('aics= has no effect, as in R, unless rule="aic".')
+            raise RmscalError('aics= is the limit of rule="aic". With rule="p", leave it out.')
         return checked
 
     def __call__(self, parameters: Floats, covariance: Floats) -> Elimination:

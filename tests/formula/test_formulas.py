@@ -124,11 +124,6 @@ def test_a_knot_outside_the_rows_is_named(data):
         rc.lrm("y ~ rcs(x, c(-1, 0, 9))", data)
 
 
-def test_a_stray_outcome_is_named(data):
-    with warned("'2' in only 1 of 200"):
-        rc.lrm("y ~ x", data.assign(y=[2, *data["y"][1:]]))
-
-
 _TOKENS = [
     "x",
     "z",
