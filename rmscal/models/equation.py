@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
@@ -12,13 +13,16 @@ import numpy as np
 
 from rmscal.display.numbers import significant
 from rmscal.formula.design import Design
-from rmscal.formula.evaluate import evaluate
+from rmscal.formula.evaluate import Columns, evaluate
 from rmscal.formula.predictors import Predictor
-from rmscal.formula.syntax import Node, quote_text
+from rmscal.formula.syntax import Node, parse, quote_text
 from rmscal.models.estimates import Estimates
+from rmscal.numerics.arrays import Floats
 from rmscal.numerics.splines import rcs_cubes
 
 _Atom = tuple[str, str]  # as code, and as LaTeX
+_Parts = dict[tuple[_Atom, ...], float]
+_ALL_DIGITS = 15
 _SPECIAL = {
     "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ",
@@ -44,9 +48,11 @@ class Equation:
         return f"$${self.latex}$$"
 
 
-def equation(estimates: Estimates, digits: int) -> Equation:
+def equation(estimates: Estimates, digits: int, columns: Columns | None) -> Equation:
+    """`columns` holds the fitted rows, if they are at hand."""
     outcome, k = estimates.outcome, estimates.n_intercepts
-    parts = _expand(estimates)
+    parts = _expand(estimates, digits)
+    digits = _digits_needed(estimates, parts, digits, columns)
     code, maths = [], []
     for atoms, coefficient in filter(lambda part: part[1], parts.items()):
         sign, size = "-" if coefficient < 0 else "+", significant(abs(coefficient), digits)
@@ -73,11 +79,39 @@ def equation(estimates: Estimates, digits: int) -> Equation:
     return Equation(text, "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}")
 
 
-def _expand(estimates: Estimates) -> dict[tuple[_Atom, ...], float]:
+def _digits_needed(
+    estimates: Estimates, parts: _Parts, digits: int, columns: Columns | None
+) -> int:
+    """Enough to keep every risk within half a unit of decimal place `digits`.
+
+    A spline's cubes are large and nearly cancel, so they need many more. Without the data, nothing
+    bounds them.
+    """
+    if columns is None:
+        return max(digits, _ALL_DIGITS)
+    atoms = {atom for atoms in parts for atom in atoms}
+    largest = {a: np.nanmax(np.abs(evaluate(parse(a[0]), columns).values)) for a in atoms}
+    sizes = np.array([math.prod(largest[atom] for atom in atoms) for atoms in parts])
+    intercepts = estimates.coefficients[: estimates.n_intercepts * estimates.outcome.is_ordinal]
+    # A risk moves by at most a quarter of its logit.
+    allowed = 0.5 * 10.0**-digits * (4 if estimates.outcome.levels else estimates.sigma or 0)
+    for tried in range(digits, _ALL_DIGITS):
+        error = _rounding(parts.values(), tried) @ sizes
+        if error + _rounding(intercepts, tried).max(initial=0) <= allowed:
+            return tried
+    return max(digits, _ALL_DIGITS)
+
+
+def _rounding(values: Iterable[float], digits: int) -> Floats:
+    return np.array([abs(float(significant(value, digits)) - value) for value in values])
+
+
+def _expand(estimates: Estimates, digits: int) -> _Parts:
     """The coefficient of each product of simple pieces, with splines as their truncated cubes."""
     design, k = estimates.design, estimates.n_intercepts
-    columns = [_columns(predictor, design) for predictor in design.predictors]
-    parts: dict[tuple[_Atom, ...], float] = defaultdict(float)
+    knot_digits = min(max(digits + 2, 12), 17)
+    columns = [_columns(predictor, design, knot_digits) for predictor in design.predictors]
+    parts: _Parts = defaultdict(float)
     if k == 1:
         parts[()] = estimates.coefficients[0]
     chosen = ((term.members, picks) for term in design.terms for picks in term.columns)
@@ -89,7 +123,7 @@ def _expand(estimates: Estimates) -> dict[tuple[_Atom, ...], float]:
     return parts
 
 
-def _columns(predictor: Predictor, design: Design) -> list[dict[_Atom, float]]:
+def _columns(predictor: Predictor, design: Design, knot_digits: int) -> list[dict[_Atom, float]]:
     """Each of a predictor's columns as a weighted sum of pieces."""
     x = code, maths = _atom(predictor.expression)
     if predictor.levels:
@@ -109,7 +143,8 @@ def _columns(predictor: Predictor, design: Design) -> list[dict[_Atom, float]]:
             *({(f"{code}^{n:g}", f"{maths}^{{{n:g}}}"): 1.0} for n in predictor.numbers[1:]),
         ]
     shifts = [
-        f" {'+' if knot < 0 else '-'} {significant(abs(knot), 12)}" for knot in predictor.numbers
+        f" {'+' if knot < 0 else '-'} {significant(abs(knot), knot_digits)}"
+        for knot in predictor.numbers
     ]
     past = [(f"pmax({code}{shift}, 0)", f"({maths}{_latex_number(shift)})_+") for shift in shifts]
     if predictor.coding != "rcs":
@@ -132,7 +167,7 @@ def _is_level(node: Node, level: str, design: Design) -> str:
     inner = (
         node.args[0] if node.is_call("factor", "as.factor", "ordered") and not relabelled else node
     )
-    if evaluate(inner, design.variables).kind == "number":
+    if evaluate(inner, design.variables).kind in ("number", "logical"):
         return f"({_atom(inner)[0]} == {level})"
     return f"({_atom(node)[0]} == {quote_text(level)})"
 

@@ -249,8 +249,15 @@ class Fit(Printable):
         )
 
     def equation(self, digits: int = 10) -> Equation:
-        """The model in full: `.text` is R code, and `.latex` is for a paper."""
-        return equation(self.estimates, whole_number("digits", digits, 1, 17))
+        """The model in full: `.text` is R code, and `.latex` is for a paper.
+
+        Args:
+            digits: Coefficients get at least this many, and as many more as keep each fitted risk
+                right to this many decimals (for `ols`, each mean in units of sigma). A model
+                without its data cannot tell how many that is, and gives them all.
+        """
+        columns = None if self.data is None else self._used_columns()
+        return equation(self.estimates, whole_number("digits", digits, 1, 17), columns)
 
     def save(self, path: StrPath) -> None:
         """Write the model as JSON for `load`: coefficients, covariance, knots and levels, no rows."""

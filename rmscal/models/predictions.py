@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ def predict(estimates: Estimates, columns: Columns, index: pd.Index, wanted: Wan
     for column, slope in zip(x.T, estimates.coefficients[k:], strict=True):
         linear += slope * column
     if wanted.type in _BY_LEVEL or (wanted.type == "fitted" and k > 1 and wanted.kint is None):
-        table = _by_level(estimates, expit(linear + estimates.coefficients[:k, None]), wanted.type)
+        table = _by_level(estimates, linear, wanted.type)
     else:
         table = {"predicted": (predicted := linear + estimates.coefficients[chosen])}
         if wanted.conf_int is not None:
@@ -78,23 +79,29 @@ def predict(estimates: Estimates, columns: Columns, index: pd.Index, wanted: Wan
         if wanted.type == "fitted":
             table = {name: expit(logits) for name, logits in table.items()}
     filled = np.full((len(table), len(index)), np.nan)
-    filled[:, complete] = list(table.values())
+    for row, values in zip(filled, table.values(), strict=True):
+        row[complete] = values
     if len(table) == 1:
         return pd.Series(filled[0], index, name="predicted")
-    return pd.DataFrame(filled.T, index, list(table))
+    return pd.DataFrame(filled.T, index, list(table), copy=False)
 
 
-def _by_level(estimates: Estimates, reached: Floats, type: str) -> dict[str, Floats]:
-    """From the probabilities of reaching each level but the first."""
+def _by_level(estimates: Estimates, linear: Floats, type: str) -> dict[str, Floats]:
+    """From the probabilities of reaching each level but the first, taken a level at a time."""
     outcome = estimates.outcome
+    reached = (expit(linear + each) for each in estimates.coefficients[: estimates.n_intercepts])
     if type == "fitted":
         return dict(zip(outcome.intercept_names, reached, strict=True))
-    own = -np.diff(reached, axis=0, prepend=1, append=0)
     if type == "fitted.ind":
-        return {f"{outcome.name}={level}": p for level, p in zip(outcome.levels, own, strict=True)}
+        bounds = pairwise(chain([np.ones(len(linear))], reached, [np.zeros(len(linear))]))
+        named = zip(outcome.levels, bounds, strict=True)
+        return {f"{outcome.name}={level}": own - above for level, (own, above) in named}
     values = Vector(np.empty(0), "factor", outcome.levels).level_numbers()
     if np.isnan(values).any():
         raise RmscalError(
             f'type="mean" needs levels that are numbers, not {listing(outcome.levels)}.'
         )
-    return {"predicted": values @ own}
+    mean = np.full(len(linear), values[0])
+    for gain, probability in zip(np.diff(values), reached, strict=True):
+        mean += gain * probability
+    return {"predicted": mean}

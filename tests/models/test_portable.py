@@ -1,9 +1,11 @@
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import expit
 
 import rmscal as rc
 from tests.support import mk, real, refused, same
@@ -43,6 +45,54 @@ def test_the_equation_computes_the_linear_predictor(make):
     same(written + (fit.params.iloc[0] if "y>=2" in fit.params else 0), fit.predict(type="lp"))
 
 
+def computed(equation, data):
+    return rc.ols("I" + equation.text.split("lp <- ")[1].split("\n)")[0] + ") ~ age", data).y
+
+
+@pytest.mark.parametrize("digits", [2, 3, 6])
+def test_a_short_equation_keeps_the_risks_right(digits, tmp_path):
+    data = rc.datasets.flchain()
+    fit = rc.lrm("death ~ rcs(age, 5) * sex + rcs(sample.yr, 3) + kappa", data)
+    fit.save(tmp_path / "model.json")
+    for model in (fit, rc.load(tmp_path / "model.json")):
+        same(expit(computed(model.equation(digits), data)) - fit.predict(), 0, 0.5 * 10**-digits)
+    assert len(fit.equation(digits).text) < len(fit.equation(digits + 4).text)
+    linear = rc.ols("kappa ~ rcs(age, 5)", data)
+    error = computed(linear.equation(digits), data) - linear.predict()
+    same(error / linear.stats["Sigma"], 0, 0.5 * 10**-digits)
+
+
+def test_a_plain_equation_stays_short():
+    fit = rc.lrm("low ~ smoke", DATA)
+    assert f"{fit.params['smoke']:.4g} * smoke" in fit.equation(4).text
+
+
+def test_the_mean_of_many_levels_needs_no_table_of_them():
+    intercepts = np.linspace(4, -4, 499)
+    model = rc.from_coefficients("y ~ x", [*intercepts, 1], levels={"y": range(500)})
+    new = {"x": np.linspace(-1, 1, 20_000)}
+    tracemalloc.start()
+    mean = model.predict(new, "mean")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * mean.nbytes
+    same(mean.iloc[-1], expit(intercepts + 1).sum())
+
+
+def test_files_of_format_2_open():
+    loaded, fit = rc.load(SAVED / "model-2.json"), format_2_fit()
+    new = DATA.assign(who=DATA["who"].replace('a "b"', "new"))
+    same(loaded.predict(new, conf_int=0.9), fit.predict(conf_int=0.9), 1e-6)
+    same(loaded.anova().table, fit.anova().table, 1e-6)
+
+
+def format_2_fit():
+    formula = 'low ~ pol(I(age + 2000), 3) + I(who == "c$d")'.replace(
+        "pol(I(age + 2000), 3)", "age"
+    )
+    return rc.lrm(formula, DATA, cluster="lwt")
+
+
 def test_latex_keeps_text_as_text():
     assert r"\text{c\$d}" in FITS[0]().equation().latex
 
@@ -75,7 +125,7 @@ def test_files_of_format_1_open():
     [
         (lambda text: text[:500], "not valid JSON"),
         (lambda text: text.replace('"age"', '"agf"', 1), "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*Upgrade"),
         (lambda text: text.replace('"kind": "model"', '"kind": "x"'), "damaged"),
         (lambda text: json.dumps({"coefficients": [1]}), "not a file that rmscal saved"),
         (lambda text: "[" * 100_000, "not valid JSON"),
