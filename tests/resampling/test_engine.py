@@ -156,7 +156,7 @@ def test_a_rare_level_is_dropped_counted_and_named():
 @pytest.mark.parametrize("levels", [[1, 1] + [0] * 198, [2] * 2 + [0, 1] * 99])
 def test_a_resample_without_a_level_suggests_group(levels):
     with quiet():
-        fit = rc.lrm("y ~ x", DATA.assign(y=levels))
+        fit = rc.lrm("ordered(y) ~ x", DATA.assign(y=levels))
     with warned("no row has y = .*group="):
         assert rc.validate(fit, seed=2).failures
     assert not rc.validate(fit, seed=2, group="y").failures
