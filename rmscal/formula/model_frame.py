@@ -100,7 +100,7 @@ def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None
     x, offset = design.assemble({frozen[node]: value for node, value in values.items()}, used)
     return ModelFrame(
         str(formula.source),
-        response.value if response.kind == "name" else str(response),
+        _outcome_name(response),
         response,
         frozen[response],
         design,
@@ -164,6 +164,13 @@ def declare(text: str, levels: Mapping[str, tuple[str, ...]]) -> tuple[str, Node
     variables = {name: replace(column, values=np.empty(0)) for name, column in columns.items()}
     design = Design(variables, tuple(predictors), _terms(terms, atoms, predictors), offsets)
     return str(formula.source), formula.response, design
+
+
+def _outcome_name(response: Node) -> str:
+    """`ordered(y)` only says how to read y."""
+    if response.is_call("ordered"):
+        response = response.bind(("x", "levels", "labels"))["x"]
+    return response.value if response.kind == "name" else str(response)
 
 
 def _restricted(term: list[Node]) -> bool:
