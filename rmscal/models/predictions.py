@@ -11,6 +11,7 @@ import pandas as pd
 
 from rmscal.errors import RmscalError, choice, confidence_level, listing, whole_number
 from rmscal.formula.evaluate import Columns
+from rmscal.formula.event import marked
 from rmscal.formula.frames import Frame
 from rmscal.formula.vectors import Vector
 from rmscal.models.estimates import Estimates
@@ -82,7 +83,8 @@ def predict(estimates: Estimates, columns: Columns, index: pd.Index, wanted: Wan
     for row, values in zip(filled, table.values(), strict=True):
         row[complete] = values
     if len(table) == 1:
-        return pd.Series(filled[0], index, name="predicted")
+        series = pd.Series(filled[0], index, name="predicted")
+        return marked(series, estimates.outcome) if wanted.type == "fitted" else series
     return pd.DataFrame(filled.T, index, list(table), copy=False)
 
 

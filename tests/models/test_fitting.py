@@ -50,6 +50,13 @@ def test_the_event_is_rs_and_can_be_chosen():
         rc.lrm("y ~ x", data, event="daed")
 
 
+def test_risks_know_their_event():
+    data = DATA.assign(y=np.where(DATA["y"], "died", "survived"))
+    fit = rc.lrm("y ~ x", data, event="died")
+    auc = rc.assess(fit.predict(data), data["y"], seed=1).table.loc["AUC", "estimate"]
+    same(auc, fit.stats["C"])
+
+
 def test_predict_keeps_every_row_and_refuses_an_unseen_level():
     fit = rc.lrm("y ~ x + g", DATA.assign(g=["a", "b"] * 100))
     predicted = fit.predict(pd.DataFrame({"x": [0, np.nan, 1], "g": ["a", "b", None]}, [7, 5, 9]))
