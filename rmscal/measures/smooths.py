@@ -15,7 +15,7 @@ import numpy as np
 
 from rmscal.errors import RmscalError
 from rmscal.measures.sample import Sample
-from rmscal.measures.uncertainty import Survey, critical_value, exact_limits, score_interval
+from rmscal.measures.uncertainty import Survey, cautious_score_interval, critical_value
 from rmscal.numerics.arrays import Floats, expit, logit, row_dot
 from rmscal.numerics.columns import SharedColumns
 from rmscal.numerics.likelihood import Binary
@@ -29,7 +29,6 @@ from rmscal.numerics.splines import rcs_basis, rcs_knots
 SMOOTHS = ("loess", "lowess", "spline")
 SPLINE_KNOTS = 5
 _BLOCK = 1 << 15
-_HANDFUL = 3
 _CHECKED = 200  # places
 _MOST_PARAMETERS = 15  # a sound loess is worth 4 to 8
 _MOST_VARIANCE = 2  # times that at any subject, or of a single outcome
@@ -112,16 +111,9 @@ class Smooth:
         height, z = self.at(grid), self.survey.critical_value(level)
         variance = self._variance(grid, self.covariance)
         if self.on_logits:
-            reach = z * np.sqrt(variance)
+            reach = self.survey.wald_factor(level) * np.sqrt(variance)
             return expit(logit(height) - reach), expit(logit(height) + reach)
-        per_unit = self._variance(grid, self._moments[0])
-        lower, upper = score_interval(height, variance, per_unit, z)
-        # A score limit is too bold where it rests on an event or two (Brown, Cai and DasGupta 2001).
-        exact = exact_limits(np.clip(height, 0, 1), 1 / per_unit, level)
-        return (
-            np.where(height < _HANDFUL * per_unit, np.minimum(lower, exact[0]), lower),
-            np.where(1 - height < _HANDFUL * per_unit, np.maximum(upper, exact[1]), upper),
-        )
+        return cautious_score_interval(height, variance, self._variance(grid, self._moments[0]), z)
 
     def constant_variance_band(self, grid: Floats, level: float) -> tuple[Floats, Floats]:
         """R's loess band, with its residual degrees of freedom computed exactly."""

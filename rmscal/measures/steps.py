@@ -6,11 +6,12 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from rmscal.measures.sample import Sample
-from rmscal.measures.uncertainty import critical_value, score_interval
+from rmscal.measures.uncertainty import cautious_score_interval, critical_value, score_interval
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.lowess import lowess
 from rmscal.numerics.ranks import quantiles, tie_starts
 
+_LARGE_BIN = 30  # in a smaller one, the interval is so wide that its short end misleads no one
 _SIMULATIONS = 1000
 _SIMULATED_CELLS = 500
 
@@ -40,7 +41,11 @@ def binned(sample: Sample, count: int, equal_width: bool, z: float) -> dict[str,
     )
     observed, per_unit = events / total, squares / total**2  # 1/n, or 1 over Kish's effective n
     variance = (event_squares * (1 - 2 * observed) + squares * observed**2) / total**2
-    lower, upper = score_interval(observed, variance, per_unit, z)
+    lower, upper = np.where(
+        per_unit < 1 / _LARGE_BIN,
+        cautious_score_interval(observed, variance, per_unit, z),
+        score_interval(observed, variance, per_unit, z),
+    )
     return {
         "predicted": predicted / total,
         "observed": observed,

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import betaincinv, chdtrc, ndtri, stdtrit
+from scipy.special import betaincinv, chdtrc, ndtr, ndtri, stdtrit
 
 from rmscal.errors import RmscalError
 from rmscal.numerics.arrays import Floats, Ints
 
 FEW_EVENTS = 30
+_HANDFUL = 2.5  # events
 _MOST_CLUSTER_CELLS = 100_000_000
 
 
@@ -143,6 +144,18 @@ def score_interval(
     reach = np.sqrt(np.maximum(centre * centre - (held * held - rest) / (1 + k), 0))
     lower, upper = np.clip(centre - reach, 0, 1), np.clip(centre + reach, 0, 1)
     return np.minimum(lower, estimate), np.maximum(upper, estimate)
+
+
+def cautious_score_interval(
+    estimate: Floats, variance: Floats, per_unit: Floats, z: float
+) -> tuple[Floats, Floats]:
+    """A score limit is too bold where it rests on an event or two (Brown, Cai and DasGupta 2001)."""
+    lower, upper = score_interval(estimate, variance, per_unit, z)
+    exact = exact_limits(np.clip(estimate, 0, 1), 1 / per_unit, 2 * ndtr(z) - 1)
+    return (
+        np.where(estimate < _HANDFUL * per_unit, np.minimum(lower, exact[0]), lower),
+        np.where(1 - estimate < _HANDFUL * per_unit, np.maximum(upper, exact[1]), upper),
+    )
 
 
 def exact_limits(proportion: Floats, n: Floats, level: float) -> tuple[Floats, Floats]:

@@ -231,3 +231,9 @@ def test_a_quantile_recalibration_is_cross_fitted():
         below[fold] = y[fold, None] <= others
     after = rc.recalibrate(stats.norm(np.zeros(40)), y, B=4, seed=1).comparison["after"]
     same(after.curve["observed"], below.mean(axis=0))
+
+
+def test_a_large_bin_with_one_event_has_an_exact_lower_limit():
+    row = rc.cal_curve([0.01] * 100, np.arange(100) == 0, smoother="bins").curve.iloc[0]
+    exact, wilson = (stats.binomtest(1, 100).proportion_ci(method=m) for m in ("exact", "wilson"))
+    same(row[["lower", "upper"]], [exact.low, wilson.high])
