@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,15 @@ from rmscal.numerics.arrays import Floats, expit
 
 LOGISTIC = ("Dxy", "R2", "Intercept", "Slope", "Emax", "D", "U", "Q", "B", "g", "gp")
 LINEAR = ("R-square", "MSE", "g", "Intercept", "Slope")
+POSSIBLE = {  # the others can take any value
+    "Dxy": (-1, 1),
+    "R2": (-np.inf, 1),
+    "Emax": (0, 1),
+    "B": (0, 1),
+    "gp": (-1, 1),
+    "R-square": (-np.inf, 1),
+    "MSE": (0, np.inf),
+}
 _LARGEST_LOGIT = 40.0  # as in rms: one wild prediction of a separated refit must not swamp U and Q
 
 
@@ -80,6 +90,14 @@ class LogisticIndexes:
         level = scores.median_level(sample.level_weights)
         shift = sample.ranking.thresholds[np.arange(len(level)), level - 1]
         return mean_difference(sample, expit(sample.ranking.logit + shift[:, None]))
+
+
+def indexes_of_event(sample: Sample, role: Role) -> Floats:
+    """An ordinal model's indexes as a model of its one event. Its training slope is then not 1."""
+    ranking = copy.copy(sample.ranking)
+    ranking.thresholds = None
+    binary = Sample(ranking, sample.observed, sample.weight)
+    return LogisticIndexes(ideal_training=False)(binary, role)
 
 
 @dataclass(frozen=True)

@@ -4,142 +4,130 @@ from __future__ import annotations
 
 import copy
 import inspect
-import random
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import threading
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rmscal.errors import RmscalError, brief, warn
+from rmscal.errors import RmscalError, brief
+from rmscal.models.global_random import seeded
+from rmscal.models.inner_folds import Marked, inner_splitters
 from rmscal.numerics.arrays import Floats, Ints
-
-Predictor = Callable[[Any], Floats]
 
 
 @dataclass(frozen=True)
 class Learner:
-    """`labels` are a binary outcome's own values, the event last; empty if it is continuous."""
+    """How to fit.
+
+    Attributes:
+        labels: What a classifier is given for a binary outcome, the event last; empty if the
+            outcome is continuous.
+        draws_globally: Whether it may draw from `np.random` or `random`, and so needs them seeded.
+    """
 
     recipe: Any
     labels: np.ndarray
     outcome_name: str
+    clustered: bool = False
+    draws_globally: bool = True
 
-    def fit(self, x: Any, y: Floats, rows: Ints, seed: int) -> Predictor:
-        """Train on rows that are copies of the original `rows`, which rise."""
-        with _seeded(seed):
-            fitted = (self._estimator if is_estimator(self.recipe) else self._function)(
-                x, y, rows, seed
-            )
-        return _Fitted(
-            fitted,
-            self.labels[-1:] if is_classifier(self.recipe) else [1][: len(self.labels)],
-            seed,
-        )
+    def first_fit(self, x: Any, y: Floats, marks: Ints, seed: int) -> Predictor:
+        """Like `fit`. The result's `learner` knows what this fit has shown about the recipe."""
+        try:
+            return self._trial(copy.deepcopy(x), y, marks, seed)
+        except ValueError:
+            if not is_classifier(self.recipe) or set(self.labels.tolist()) <= {0, 1}:
+                raise
+            # XGBoost, for one, takes no labels but 0 and 1.
+            return replace(self, labels=np.arange(2))._trial(x, y, marks, seed)
 
-    def _estimator(self, x: Any, y: Floats, rows: Ints, seed: int) -> Any:
+    def fit(self, x: Any, y: Floats, marks: Ints, seed: int) -> Predictor:
+        """Rows with the same mark are a cluster, or else neighbouring copies of one row."""
+        with self.seeding(seed):
+            return self._train(x, y, marks, seed)
+
+    def seeding(self, seed: int) -> AbstractContextManager[Any]:
+        """Threads take turns to be seeded, so workers with no need of it are left free."""
+        is_worker = threading.current_thread() is not threading.main_thread()
+        return nullcontext() if is_worker and not self.draws_globally else seeded(seed)
+
+    def _trial(self, x: Any, y: Floats, marks: Ints, seed: int) -> Predictor:
+        with seeded(seed) as has_drawn:
+            predictor = self._train(copy.deepcopy(x), y, marks, seed)
+            predictor.unseeded(x)
+            # A function may draw in some samples only, so it is always seeded.
+            draws = has_drawn() or not is_estimator(self.recipe)
+        return replace(predictor, learner=replace(self, draws_globally=draws))
+
+    def _train(self, x: Any, y: Floats, marks: Ints, seed: int) -> Predictor:
+        train = self._estimator if is_estimator(self.recipe) else self._function
+        return Predictor(train(x, y, marks, seed), self, seed)
+
+    def _estimator(self, x: Any, y: Floats, marks: Ints, seed: int) -> Any:
         estimator = _fresh(self.recipe)
-        settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
-        has_copies = bool((rows[1:] == rows[:-1]).any())
-        changes: dict[str, Any] = {}
+        settings = _settings(estimator)
+        outcome = self.labels[y.astype(int)] if is_classifier(self.recipe) else y
+        rows = Marked(outcome, marks, self.clustered)
+        changes = inner_splitters(estimator, settings, rows, bool(len(self.labels)), seed)
         for name, value in settings.items():
-            owner, _, option = name.rpartition("__")
-            if option == "random_state" and value is None:
+            if name.rpartition("__")[2] == "random_state" and value is None:
                 changes[name] = seed
-            elif (
-                option == "cv"
-                and has_copies
-                and _takes_splitter(settings.get(owner, estimator), value)
-            ):
-                changes[name] = CopiesTogether(value, rows, bool(len(self.labels)))
         if changes:
             estimator.set_params(**changes)
-        estimator.fit(x, self.labels[y.astype(int)] if is_classifier(self.recipe) else y)
+        estimator.fit(x, outcome.copy())
         return estimator
 
-    def _function(self, x: Any, y: Floats, rows: Ints, seed: int) -> Any:
-        outcome: Any = y.astype(int) if len(self.labels) else y
+    def _function(self, x: Any, y: Floats, marks: Ints, seed: int) -> Any:
+        outcome: Any = y.astype(int) if len(self.labels) else y.copy()
         if isinstance(x, pd.DataFrame):
             outcome = pd.Series(outcome, name=self.outcome_name)
         wanted = inspect.signature(self.recipe).parameters
-        extras = {
-            name: value for name, value in (("seed", seed), ("groups", rows)) if name in wanted
-        }
-        return self.recipe(x, outcome, **extras)
+        offered = {"seed": seed, "groups": marks.copy()}
+        return self.recipe(x, outcome, **{n: v for n, v in offered.items() if n in wanted})
 
 
 @dataclass(frozen=True)
-class _Fitted:
-    """`event` holds the event's label, unless the outcome is continuous."""
+class Predictor:
+    """What a learner has fitted, as a function from rows to risks or means."""
 
     model: Any
-    event: Any
+    learner: Learner
     seed: int
 
     def __call__(self, x: Any) -> Floats:
-        model = self.model
-        with _seeded(self.seed):
-            if len(self.event) and hasattr(model, "predict_proba"):
-                column = list(getattr(model, "classes_", [None, self.event[0]])).index(
-                    self.event[0]
-                )
-                values = np.asarray(model.predict_proba(x), float)[:, column]
-            elif len(self.event) and hasattr(model, "classes_"):
-                raise RmscalError(
-                    f"{type(model).__name__} gives classes, not probabilities. Wrap it in "
-                    "scikit-learn's CalibratedClassifierCV."
-                )
-            elif hasattr(model, "predict") or callable(model):
-                values = np.asarray(getattr(model, "predict", model)(x), float)
-            else:
-                raise RmscalError(
-                    f"The function must return a model or a function, not {brief(model)}."
-                )
+        with self.learner.seeding(self.seed):
+            return self.unseeded(x)
+
+    def unseeded(self, x: Any) -> Floats:
+        model, labels = self.model, self.learner.labels
+        if len(labels) and hasattr(model, "predict_proba"):
+            event = labels[-1] if is_classifier(self.learner.recipe) else 1
+            column = list(getattr(model, "classes_", [None, event])).index(event)
+            values = np.asarray(model.predict_proba(x), float)[:, column]
+        elif len(labels) and hasattr(model, "classes_"):
+            raise RmscalError(
+                f"{type(model).__name__} gives classes, not probabilities. Wrap it in "
+                "scikit-learn's CalibratedClassifierCV."
+            )
+        elif hasattr(model, "predict") or callable(model):
+            values = np.asarray(getattr(model, "predict", model)(x), float)
+        else:
+            raise RmscalError(
+                f"The function must return a model or a function, not {brief(model)}."
+            )
         values = values[:, 0] if values.shape[1:] == (1,) else values
         if values.shape != (row_count(x),):
             raise RmscalError(
                 f"The predictor must give one number per row, not shape {values.shape}."
             )
-        if len(self.event) and ((values < 0) | (values > 1)).any():
+        if len(labels) and ((values < 0) | (values > 1)).any():
             raise RmscalError(
                 "The predictor gave values outside 0 to 1, which are no probabilities."
             )
         return values
-
-
-@dataclass(frozen=True, eq=False)
-class CopiesTogether:
-    """An inner cross-validation that splits the distinct rows, and lets their copies follow."""
-
-    cv: Any
-    rows: Ints
-    classifier: bool
-
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
-        if row_count(X) == len(self.rows):
-            marks = self.rows
-        else:  # an outer split has thinned the rows, but a row's copies are still neighbours
-            dense = X @ np.random.default_rng(0).random(X.shape[1]) if hasattr(X, "tocsr") else X
-            marks = pd.util.hash_pandas_object(
-                pd.DataFrame(np.asarray(dense)), index=False
-            ).to_numpy()
-        is_first = np.append(True, marks[1:] != marks[:-1])
-        distinct, outcome = np.cumsum(is_first) - 1, np.asarray(y)[is_first]
-        for parts in self._splitter(outcome).split(np.zeros(len(outcome)), outcome):
-            train, test = (np.flatnonzero(np.isin(distinct, part)) for part in parts)
-            yield train, test
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        if X is None or y is None:
-            return int(self._splitter(None).get_n_splits())
-        return sum(1 for _ in self.split(X, y))
-
-    def _splitter(self, outcome: Any) -> Any:
-        from sklearn.model_selection import check_cv
-
-        return check_cv(self.cv, outcome, classifier=self.classifier)
 
 
 def is_estimator(recipe: Any) -> bool:
@@ -164,17 +152,28 @@ def check_recipe(recipe: Any) -> None:
             "A FrozenEstimator is never refitted, so resampling cannot show its overfitting. Judge "
             "its predictions on new rows with assess, or pass the estimator inside it."
         )
-    for name, value in (recipe.get_params() if hasattr(recipe, "get_params") else {}).items():
+    for name, value in _settings(recipe).items():
         if type(value).__name__ == "FrozenEstimator":
-            warn(
-                f"{name} is frozen and never refitted. The results hold only if it has not seen "
-                "these rows."
+            raise RmscalError(
+                f"{name} is frozen and never refitted, so resampling cannot show its overfitting. "
+                "Pass the estimator inside it. If it was trained on other rows, apply it to X "
+                "beforehand, and pass its output as X."
             )
         fixed = pd.api.types.is_list_like(value) or type(value).__name__ == "PredefinedSplit"
         if name.rpartition("__")[2] == "cv" and fixed:
             raise RmscalError(
                 f"{name} lists fixed rows, which fit no resample. Give a number of folds."
             )
+
+
+def is_pairwise(recipe: Any, x: Any) -> bool:
+    """Whether `x` holds distances or a kernel between its rows, so that its columns are rows too."""
+    if len(x.shape) != 2 or x.shape[0] != x.shape[1]:
+        return False
+    if is_estimator(recipe):
+        return "precomputed" in [v for v in _settings(recipe).values() if isinstance(v, str)]
+    values = np.asarray(x)
+    return values.dtype.kind == "f" and np.allclose(values, values.T)
 
 
 def row_count(x: Any) -> int:
@@ -185,6 +184,11 @@ def take_rows(x: Any, rows: Ints) -> Any:
     return x.iloc[rows].reset_index(drop=True) if hasattr(x, "iloc") else x[rows]
 
 
+def without_column(x: Any, name: str) -> Any:
+    """Of a pandas or Polars frame, whose names need not be text."""
+    return x[[column for column in x.columns if str(column) != name]]
+
+
 def _fresh(estimator: Any) -> Any:
     if not hasattr(estimator, "get_params"):
         return copy.deepcopy(estimator)
@@ -193,21 +197,5 @@ def _fresh(estimator: Any) -> Any:
     return clone(estimator)
 
 
-def _takes_splitter(owner: Any, cv: Any) -> bool:
-    """Not "prefit", nor ridge's exact leave-one-out, nor an option that must be a number."""
-    allowed = getattr(owner, "_parameter_constraints", {}).get("cv", ["cv_object"])
-    exact = cv is None and type(owner).__name__.startswith("Ridge")
-    return not isinstance(cv, str) and not exact and "cv_object" in allowed
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """For code that draws from the global generators, which are then put back as they were."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
+def _settings(estimator: Any) -> dict[str, Any]:
+    return estimator.get_params() if hasattr(estimator, "get_params") else {}

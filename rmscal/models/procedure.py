@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -16,6 +16,7 @@ import pandas as pd
 from rmscal.display.numbers import plural
 from rmscal.display.printout import Heading, Note, Part, Printable, Verbatim
 from rmscal.errors import RmscalError, brief, listing, warn, whole_number
+from rmscal.formula.event import marked
 from rmscal.formula.frames import Frame, aligned, check_row_count, column_name, to_numbers
 from rmscal.formula.outcome import Outcome, code_levels
 from rmscal.formula.vectors import to_vector
@@ -26,17 +27,24 @@ from rmscal.models.learners import (
     Predictor,
     check_recipe,
     is_classifier,
+    is_pairwise,
     row_count,
     take_rows,
+    without_column,
 )
-from rmscal.numerics.arrays import Floats
+from rmscal.numerics.arrays import Floats, Ints
 
 _OF_THE_CODE = (DeprecationWarning, FutureWarning)  # the model of all the rows has shown them
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Procedure(Printable):
-    """What `procedure` returns: usable wherever a fit is."""
+    """What `procedure` returns: usable wherever a fit is.
+
+    Attributes:
+        pairwise: Whether `x` holds distances or a kernel, with a column for each row.
+        withheld: The cluster's column, if it was taken out of `x`.
+    """
 
     learner: Learner
     x: Any
@@ -44,6 +52,8 @@ class Procedure(Printable):
     origin: Origin
     outcome: Outcome
     seed: int
+    pairwise: bool = False
+    withheld: str | None = None
 
     event_level: ClassVar[int] = 1
     resolution: ClassVar[float] = 0.0
@@ -58,21 +68,46 @@ class Procedure(Printable):
     @property
     def fitted(self) -> Any:
         """The estimator, or whatever the function returned, trained on all the rows."""
-        return self._predictor.model  # type: ignore[attr-defined]
+        return self._predictor.model
 
     def predict(self, data: Any = None) -> pd.Series:
         """From the model of all the rows: for those rows, or for new ones like `X`."""
         if data is None:
-            return pd.Series(
-                self._predict_all(self._predictor), self.origin.used_index, name="predicted"
-            )
+            predicted = self._predictor(self._features(self._everyone, self._everyone))
+            return self._labelled(predicted, self.origin.used_index)
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        if self.pairwise:
+            data = _as_array(data)
+            if data.shape[1:] == self.origin.used.shape:
+                data = data[:, np.flatnonzero(self.origin.used)]
         if hasattr(self.x, "columns") and (hasattr(data, "columns") or isinstance(data, Mapping)):
             frame = Frame(data)
             columns = {name: frame.series(str(name)) for name in self.x.columns}
             as_fitted = hasattr(data, "columns") and {*columns} <= {*data.columns}
             data = data[list(columns)] if as_fitted else pd.DataFrame(columns)
-        index = data.index if isinstance(data, pd.DataFrame) else None
-        return pd.Series(self._predictor(data), index, name="predicted")
+            index = data.index if isinstance(data, pd.DataFrame) else None
+        return self._labelled(self._predictor(data), index)
+
+    def with_cluster(self, cluster: Any) -> Procedure:
+        """The same procedure, as if it had been given `cluster=`: a column's name, or values."""
+        origin = self.origin.with_cluster(cluster)
+        clustered = replace(self, origin=origin, learner=replace(self.learner, clustered=True))
+        if not isinstance(cluster, str) or origin.frame is None or self.pairwise:
+            return clustered
+        name = origin.frame.spelling(cluster)
+        if name not in map(str, self.x.columns):
+            return clustered
+        reduced = replace(clustered, x=without_column(self.x, name), withheld=name)
+        try:
+            reduced.apparent()
+        except Exception:  # it asks for the column itself, if only to drop it
+            return clustered
+        return reduced
+
+    def cluster_notes(self) -> list[str]:
+        if self.withheld is None:
+            return []
+        return [f"The column {self.withheld!r} marks the clusters, and is no predictor."]
 
     def printout(self) -> list[Part]:
         recipe = self.learner.recipe
@@ -80,11 +115,15 @@ class Procedure(Printable):
             Heading("Modelling procedure"),
             Verbatim(getattr(recipe, "__name__", None) or repr(recipe)),
             Note(f"It predicts {self.outcome.event()} from {plural(len(self.rows.y), 'row')}."),
+            *map(Note, self.cluster_notes()),
         ]
 
     def __getstate__(self) -> dict[str, Any]:
-        """Workers have no use for the model of all the rows."""
-        return {name: value for name, value in vars(self).items() if name != "_predictor"}
+        """Workers have no use for the model of all the rows, only for what fitting it showed."""
+        state = dict(vars(self))
+        if state.pop("_predictor", None):
+            state["learner"] = self._predictor.learner
+        return state
 
     @property
     def scale(self) -> Scale:
@@ -94,10 +133,11 @@ class Procedure(Printable):
         return self
 
     def apparent(self) -> Refits:
-        return Refits(_complete(self._predict_all(self._predictor))[None], np.zeros(1, bool))
+        return Refits(_complete(self.predict().to_numpy(copy=True))[None], np.zeros(1, bool))
 
     def refit(self, training: Training) -> Refits:
         predictions, unseen, failures, warned = [], [], {}, list[str]()
+        learner = self._predictor.learner if "_predictor" in vars(self) else self.learner
         for place, (counts, seed) in enumerate(zip(training.counts, training.seeds, strict=True)):
             chosen = np.repeat(np.arange(len(counts)), counts.astype(int))
             y = training.y[place % len(training.y)][chosen]
@@ -106,12 +146,13 @@ class Procedure(Printable):
                 continue
             try:
                 with _recording_warnings() as caught:
-                    predictor = self.learner.fit(take_rows(self.x, chosen), y, chosen, int(seed))
-                    predictions.append(_complete(self._predict_all(predictor)))
+                    x = self._features(chosen, chosen)
+                    predictor = learner.fit(x, y, self._marks[chosen], int(seed))
+                    predictions.append(_complete(predictor(self._features(self._everyone, chosen))))
             except Exception as error:  # whatever the user's code raises costs one resample
                 failures[place] = _in_a_line(error)
                 continue
-            unseen.append(self._seen_and_unseen(predictions[-1], counts == 0))
+            unseen.append(self._seen_and_unseen(predictions[-1], chosen, y, training.permuted))
             of_the_fit = (
                 each.message for each in caught if not isinstance(each.message, _OF_THE_CODE)
             )
@@ -125,31 +166,56 @@ class Procedure(Printable):
 
     @cached_property
     def _predictor(self) -> Predictor:
-        everyone = np.arange(len(self.rows.y))
-        return self.learner.fit(
-            take_rows(self.x, everyone), self.rows.y.copy(), everyone, self.seed
-        )
+        x = self._features(self._everyone, self._everyone)
+        return self.learner.first_fit(x, self.rows.y, self._marks, self.seed)
 
-    def _predict_all(self, predictor: Predictor) -> Floats:
-        """On a copy, which the user's code may change."""
-        return predictor(take_rows(self.x, np.arange(len(self.rows.y))))
+    @property
+    def _everyone(self) -> Ints:
+        return np.arange(len(self.rows.y))
 
-    def _seen_and_unseen(self, predicted: Floats, left_out: np.ndarray) -> list[float]:
-        errors = (self.rows.y - predicted) ** 2
+    @property
+    def _marks(self) -> Ints:
+        return self._everyone if self.origin.cluster is None else self.origin.cluster
+
+    def _labelled(self, predicted: Floats, index: pd.Index | None) -> pd.Series:
+        return marked(pd.Series(predicted, index, name="predicted"), self.outcome)
+
+    def _features(self, rows: Ints, trained_on: Ints) -> Any:
+        """A copy, which the user's code may change."""
+        x = take_rows(self.x, rows)
+        return x[:, trained_on] if self.pairwise else x
+
+    def _seen_and_unseen(
+        self, predicted: Floats, chosen: Ints, y: Floats, permuted: bool
+    ) -> list[float]:
+        """`chosen` are the rows that it was trained on, and `y` the outcomes that it was given."""
+        distinct, first = np.unique(chosen, return_index=True)
+        seen = np.mean((y[first] - predicted[distinct]) ** 2)
+        if permuted:  # every row was seen, but a new one's outcome would be any row's
+            unseen = y.var() + np.mean((predicted - y.mean()) ** 2)
+        else:
+            errors = np.delete(self.rows.y - predicted, distinct) ** 2
+            unseen = errors.sum() / np.float64(len(errors))
         certain = np.isin(predicted, (0, 1)).sum() if self.outcome.levels else 0
-        return [errors[~left_out].mean(), errors[left_out].sum() / left_out.sum(), certain]
+        return [float(seen), unseen, certain]
 
 
-def procedure(estimator: Any, X: Any, y: Any, *, event: object = None, seed: int = 0) -> Procedure:
+def procedure(
+    estimator: Any, X: Any, y: Any, *, event: object = None, cluster: Any = None, seed: int = 0
+) -> Procedure:
     """Wrap a way of modelling, so that every step of it is repeated in each resample.
 
     Args:
         estimator: A scikit-learn estimator or pipeline; or a function of `(X, y)`, with `y` as 0/1,
             that returns a fitted model or a function from rows to risks. If the function has a
-            parameter `seed` it gets one per resample, and `groups` marks the copies of each row.
-        X: The predictors, in any form that the estimator takes. Missing values stay in.
+            parameter `seed` it gets one per resample, and `groups` marks the rows that must share
+            a fold: a cluster, or the copies of a row.
+        X: The predictors, in any form that the estimator takes. Missing values stay in. For a
+            "precomputed" metric or kernel, a square matrix, of which both axes are resampled.
         y: A binary or continuous outcome, or its column's name in `X`, which is then taken out.
         event: The value of `y` to predict. By default the last in order, such as 1.
+        cluster: A label per row where rows are not independent, or its column's name in `X`, which
+            is then taken out. Every verb, and every inner cross-validation, keeps clusters whole.
         seed: For a random learner's model of all the rows.
 
     Examples:
@@ -166,8 +232,7 @@ def procedure(estimator: Any, X: Any, y: Any, *, event: object = None, seed: int
     if not x.shape:
         raise RmscalError(f"X must be a table or an array, not {brief(X)}.")
     if isinstance(y, str) and frame is not None:
-        y, own = frame.series(y), frame.spelling(y)
-        x = x.drop(columns=own) if isinstance(x, pd.DataFrame) else x.drop(own)
+        y, x = frame.series(y), without_column(x, frame.spelling(y))
     check_row_count(row_count(x))
     labelled = isinstance(x, pd.DataFrame | pd.Series)
     index = x.index if labelled else pd.RangeIndex(row_count(x))
@@ -177,6 +242,8 @@ def procedure(estimator: Any, X: Any, y: Any, *, event: object = None, seed: int
     used = ~vector.missing
     if not used.all():
         warn(f"{(~used).sum():,} of {plural(len(used), 'row')} left out, since y is missing.")
+    if pairwise := is_pairwise(estimator, x):
+        x = _as_array(x)[:, np.flatnonzero(used)]
     series, vector, x = series[used], vector.take(used), take_rows(x, np.flatnonzero(used))
     if len(np.unique(vector.values)) > 2 and not vector.is_factor and not is_classifier(estimator):
         outcome, codes, labels = Outcome(name), to_numbers(series, "y").copy(), np.empty(0)
@@ -187,14 +254,20 @@ def procedure(estimator: Any, X: Any, y: Any, *, event: object = None, seed: int
         labels = np.array([series.iloc[int(np.argmax(codes == level))] for level in (0, 1)])
     if event is not None and not outcome.levels:
         raise RmscalError("event= needs an outcome with two values.")
-    return Procedure(
+    model = Procedure(
         Learner(estimator, labels, name),
         x,
         Rows(codes, np.ones(len(codes))),
         Origin(index, used, frame),
         outcome,
         whole_number("seed", seed, 0, 2**31 - 1),
+        pairwise,
     )
+    return model if cluster is None else model.with_cluster(cluster)
+
+
+def _as_array(x: Any) -> Any:
+    return x.tocsr() if hasattr(x, "tocsr") else np.asarray(x)
 
 
 def _complete(predictions: Floats) -> Floats:

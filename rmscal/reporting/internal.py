@@ -9,27 +9,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rmscal.display.numbers import percent, rounded
+from rmscal.display.numbers import percent, rounded, with_limits
 from rmscal.display.printout import Heading, Note, Part, Table, Verbatim
 from rmscal.errors import RmscalError
-from rmscal.formula.frames import column_name
-from rmscal.measures.sample import on_outcome_scale
+from rmscal.measures.validation_indexes import indexes_of_event
 from rmscal.models.fit import Fit
 from rmscal.models.procedure import Procedure
 from rmscal.models.refitting import RegressionModel
-from rmscal.reporting import python_code, r_code
+from rmscal.reporting import internal_groups, python_code, r_code
 from rmscal.reporting.methods import internal_methods
 from rmscal.reporting.page import WIDE, Figure, Section
 from rmscal.reporting.request import Brief, Findings
-from rmscal.reporting.subgroups import subgroups, without_small_groups
-from rmscal.workflows.assess import Assessment, assessment, with_limits
+from rmscal.reporting.subgroups import subgroups
+from rmscal.workflows.assess import Assessment
 from rmscal.workflows.calibrate import calibration, calibration_gap
 from rmscal.workflows.decision_curve import corrected_decision_curve, net_benefit
+from rmscal.workflows.groups import names_in
 from rmscal.workflows.instability import Instability, instability_of, watch_spread
-from rmscal.workflows.observations import observe
 from rmscal.workflows.study import Study
 from rmscal.workflows.update_model import after_step_down
-from rmscal.workflows.validate import Validation, indexes, validation
+from rmscal.workflows.validate import Validation, event_validation, indexes, validation
 
 RESAMPLES = 500
 _HEADLINES = {
@@ -53,11 +52,16 @@ def internal(brief: Brief) -> Findings:
     with Study.open(fit, options, "report") as study:
         if brief.by is not None:
             study.require_event("by=")
-        results = _resample(study, brief.thresholds)
-        seed = results["validate"].seed
+        results, of_event = _resample(study, brief.thresholds)
+        account, seed = results["validate"].resampled.account, results["validate"].seed
+        apparent = None
         if study.model.outcome.levels:
-            results["assess"] = _apparent(study, brief)
-        headlines = _headlines(results["validate"], results.get("assess"))
+            results["assess"] = apparent = internal_groups.apparent(study)
+            if brief.by is not None or isinstance(fit, Procedure):
+                results["assess"] = internal_groups.out_of_fold(study, account, brief.by)
+        headlines = _headlines(of_event, apparent)
+        if isinstance(fit, Fit) and options.cluster is not None:
+            fit = fit.with_cluster(options.cluster)
         sections = [
             _data(study, fit),
             *_model(study, fit),
@@ -66,14 +70,11 @@ def internal(brief: Brief) -> Findings:
             _instability(results.get("instability")),
         ]
     if "assess" in results:
-        caveat = (
-            "These figures are apparent: the model was fitted to the same rows, so they flatter it."
-        )
-        sections += subgroups(results["assess"], caveat)
+        sections += subgroups(results["assess"], results["assess"].notes[0])
     shown = headlines.loc[headlines.index.isin(["AUC (C)", "R2", "Calibration slope"]), "Corrected"]
     summary = (
         f"n = {study.model.rows.n_subjects:,}. Corrected for overfitting by "
-        f"{results['validate'].resampled.account.description}: "
+        f"{account.description}: "
         + "; ".join(
             f"{name.replace('Calibration', 'calibration')} {value}" for name, value in shown.items()
         )
@@ -83,57 +84,51 @@ def internal(brief: Brief) -> Findings:
     findings = Findings(
         f"Internal validation: {study.event}", summary, sections, methods, results, seed
     )
+    findings.methods_items = "items 12a, 12c and 12e"
+    if isinstance(fit, Fit):  # only then are missing values and the predictors' coding known
+        findings.methods_items = "items 11, 12a to 12c and 12e"
     brief = replace(brief, options=options)
-    findings.code["Python"] = python_code.internal(brief, seed, list(results))
+    by_names = names_in(brief.by, int(study.model.origin.used.sum()))
+    findings.code["Python"] = python_code.internal(brief, seed, list(results), by_names)
     if isinstance(fit, Fit):
-        findings.code["R"] = r_code.internal(brief, study, seed)
+        origin = study.model.origin
+        if options.cluster is None and origin.cluster is not None:  # R's verbs inherit none
+            options = replace(options, cluster=origin.cluster_column or origin.cluster)
+        findings.code["R"] = r_code.internal(brief, replace(study, options=options), seed)
     return findings
 
 
-def _resample(study: Study, thresholds: list[float]) -> dict[str, Any]:
-    gap, benefit = calibration_gap(study), net_benefit()
-    measures: list[Any] = [indexes(study), gap, *([benefit] if study.model.outcome.levels else [])]
+def _resample(study: Study, thresholds: list[float]) -> tuple[dict[str, Any], Validation]:
+    """Each verb's result, and the indexes of the one event that the report is about."""
+    outcome, gap, benefit = study.model.outcome, calibration_gap(study), net_benefit()
+    measures: dict[str, Any] = {"indexes": indexes(study), "gap": gap}
+    if outcome.levels:
+        measures["benefit"] = benefit
+    if outcome.is_ordinal:
+        measures["event"] = indexes_of_event
     spread = None
     if study.method == "boot":
         spread = watch_spread(study, thresholds[0] if thresholds else None, study.conf_int or 0.95)
-    scores, curves, *benefits = study.run(measures, spread)
+    resampled = dict(zip(measures, study.run(list(measures.values()), spread), strict=True))
     results: dict[str, Any] = {
-        "validate": validation(study, scores),
-        "calibrate": calibration(study, gap, curves),
+        "validate": validation(study, resampled["indexes"]),
+        "calibrate": calibration(study, gap, resampled["gap"]),
     }
-    if benefits:
-        results["decision_curve"] = corrected_decision_curve(study, benefit, benefits[0])
+    if outcome.levels:
+        results["decision_curve"] = corrected_decision_curve(study, benefit, resampled["benefit"])
     if spread:
-        results["instability"] = instability_of(study, spread, gap, curves)
-    return results
-
-
-def _apparent(study: Study, brief: Brief) -> Assessment:
-    model, rows = study.model, study.model.rows
-    risks = on_outcome_scale(study.original.ranking.unsorted[0], model.scale)[rows.of_subject]
-    y = pd.Series(rows.y[rows.of_subject] >= model.event_level, name=study.event)
-    cluster, by, records = (
-        study.levels("cluster"),
-        None,
-        rows.by_subject(np.arange(model.origin.used.sum())),
-    )
-    if brief.by is not None:
-        by = (
-            model.origin.per_record("by", brief.by)
-            .iloc[records]
-            .reset_index(drop=True)
-            .rename(column_name(brief.by))
-        )
-    weights = None if rows.sampling_weight is None else rows.sampling_weight[rows.of_subject]
-    cluster = None if cluster is None else cluster[records]
-    seen = observe(risks, y, weights=weights, cluster=cluster, by=by)
-    return assessment(without_small_groups(seen), 1, level=study.conf_int or 0.95)
+        results["instability"] = instability_of(study, spread, gap, resampled["gap"])
+    if outcome.is_ordinal:
+        return results, event_validation(study, resampled["event"])
+    return results, results["validate"]
 
 
 def _data(study: Study, fit: Any) -> Section:
     model, rows, used = study.model, study.model.rows, study.model.origin.used
     counts = {"Rows": len(used), "Left out": (~used).sum(), "Used": used.sum()}
     counts |= {} if rows.frequencies is None else {"Subjects": rows.n_subjects}
+    if (cluster := study.levels("cluster")) is not None:
+        counts["Clusters"] = cluster.max() + 1
     notes = rows.weight_notes()
     if model.outcome.levels:
         counts[f"With {study.event}"] = events = int(rows.count[rows.y >= model.event_level].sum())
@@ -146,17 +141,20 @@ def _data(study: Study, fit: Any) -> Section:
     if isinstance(fit, Fit) and fit.data and fit.data.dropped:
         reasons = [[reason, f"{count:,}"] for reason, count in fit.data.dropped.items()]
         parts.append(Table(["Reason to leave a row out", "Rows"], reasons))
-    return Section("Data", "items 11, 20a and 21", [*parts, *map(Note, notes)])
+    items = "items 20a and 21" if isinstance(model, Procedure) else "items 11, 20a and 21"
+    return Section("Data", items, [*parts, *map(Note, notes)])
 
 
 def _model(study: Study, fit: Any) -> list[Section]:
     items, model = "items 12b, 12c and 22", study.model
-    if not isinstance(model, RegressionModel):
-        return [Section("Model", items, fit.printout())]
+    if isinstance(model, Procedure):
+        return [Section("Model", "item 12c", model.printout())]
+    assert isinstance(model, RegressionModel)
     selected = pd.DataFrame({"Coef": model.own_parameters()}, model.regression.names)
     if not isinstance(fit, Fit):
-        return [Section("Model", items, [Table.of(selected)])]
+        return [Section("Model", "item 22", [Table.of(selected)])]
     parts, estimates = fit.printout(), fit.estimates
+    parts.append(Note("The indexes beside the model are apparent; the corrected ones follow."))
     if model.step_down:
         parts.append(Note("That is the model before step-down. The equation is the one selected."))
     parts += [Heading("Equation"), Verbatim(after_step_down(fit, study).equation().text)]
@@ -193,20 +191,20 @@ def _headlines(result: Validation, apparent: Assessment | None) -> pd.DataFrame:
     if apparent:
         for name, measure in (("Dxy", "AUC"), ("B", "Brier")):
             own = apparent.overall.loc[measure]
-            if np.isclose(own["estimate"], table.loc[name, "index.orig"]):  # not if ordinal
+            if np.isclose(own["estimate"], table.loc[name, "index.orig"]):  # as_rms may differ
                 cells.loc[name, "Apparent"] = with_limits(own, 3)
     return cells.rename(index=_HEADLINES)
 
 
 def _performance(result: Validation, headlines: pd.DataFrame) -> Section:
     level = result.resampled.account.conf_int
-    title = "Apparent and corrected performance" + (
-        f", with {percent(level)} limits" if level else ""
-    )
+    title = f"Apparent and corrected performance for {result.event}"
+    if level:
+        title += f", with {percent(level)} limits"
     parts = [
         Heading(title),
         Table.of(headlines),
-        Heading("All of rms's indexes"),
+        Heading("All of rms's indexes" + (", for the whole model" if result.whole_outcome else "")),
         *result.printout(),
     ]
     return Section("Performance", "items 12c and 23a", parts)
@@ -217,10 +215,7 @@ def _curves(results: dict[str, Any]) -> Section:
     figures = [
         Figure("Observed against predicted (lowess), before and after correction.", curve.plot)
     ]
-    parts: list[Part] = [curve.printout()[0], *map(Note, curve.resampled.corrections)]
-    parts += [
-        Note(f"These errors leave out {curve.n_off_grid:,} subjects beyond the curve's ends.")
-    ] * bool(curve.n_off_grid)
+    parts = [curve.printout()[0], *curve.left_out(), *map(Note, curve.resampled.corrections)]
     if benefit := results.get("decision_curve"):
         figures.append(Figure("Net benefit at each decision threshold.", benefit.plot, WIDE))
     return Section(
@@ -230,7 +225,7 @@ def _curves(results: dict[str, Any]) -> Section:
 
 def _instability(result: Instability | None) -> Section:
     if result is None:
-        return Section("Instability", "item 12c", [Note('It needs the bootstrap: method="boot".')])
+        return Section("Instability", "", [Note("It needs the bootstrap: see instability().")])
     captions = {
         "prediction": "Each bootstrap model's predictions against the original model's.",
         "calibration": "Each bootstrap model's calibration curve in the original data.",

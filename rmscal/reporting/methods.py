@@ -6,6 +6,7 @@ from typing import Any
 
 from rmscal.display.numbers import percent, significant
 from rmscal.formula.predictors import Predictor
+from rmscal.models.clusters import cluster_note
 from rmscal.models.fit import Fit
 from rmscal.models.refitting import RegressionModel
 from rmscal.models.stepdown import StepDown
@@ -19,6 +20,8 @@ def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[st
     if isinstance(fit, Fit):
         sentences += filter(None, map(_coding, fit.estimates.design.predictors))
         sentences += _terms(fit)
+        if n_clusters := fit.estimates.n_clusters:
+            sentences.append(cluster_note(n_clusters))
     sentences += [_selection(step_down)] if step_down else []
     repeated = (
         "the whole procedure"
@@ -38,6 +41,8 @@ def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[st
         "lowess calibration "
         f"curve{', and clinical usefulness by net benefit' * bool(model.outcome.levels)}."
     )
+    if model.outcome.is_ordinal:
+        sentences.append(f"These measures are of the predicted risk of {study.event}.")
     if account.conf_int:
         sentences.append(
             f"The corrected values have the approximate {percent(account.conf_int)} bootstrap "
@@ -47,7 +52,7 @@ def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[st
         sentences.append("Instability was examined in the same resamples (Riley and Collins 2023).")
     if "assess" in results and len(results["assess"].counts) > 1:
         by = results["assess"].calibration.by or "subgroup"
-        sentences.append(f"Apparent performance was also assessed by {by}.")
+        sentences.append(f"Performance was also assessed by {by}, from out-of-fold predictions.")
     return sentences
 
 

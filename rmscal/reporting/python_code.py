@@ -10,11 +10,13 @@ from rmscal.formula.frames import Frame, named_column
 from rmscal.models.fit import Fit
 from rmscal.numerics.rrandom import RRandom
 from rmscal.reporting.request import Brief
+from rmscal.workflows.groups import names_in
 
 _SILENT = ("seed", "n_jobs", "progress")
 
 
-def internal(brief: Brief, seed: Any, verbs: list[str]) -> str:
+def internal(brief: Brief, seed: Any, verbs: list[str], by_names: list[str]) -> str:
+    """`by_names` are the columns that `by` lists, if it does."""
     fit, options = brief.subject, brief.options
     lines, seeding = _opening(brief), _seeding(seed)
     if isinstance(fit, Fit) and fit.data:
@@ -24,11 +26,15 @@ def internal(brief: Brief, seed: Any, verbs: list[str]) -> str:
             option: name or _Named(option) for option, name in fit.data.weight_columns.items()
         }
         given |= {"penalty": dict(fit.penalty)} if fit.penalty else {}
-        fitter = "lrm" if outcome.levels else "ols"
-        lines += [
-            f"fit = {_call(fitter, [fit.formula, _Named('data')], given)}",
-            "print(fit, fit.anova(), fit.effects(), sep='\\n\\n')",
-        ]
+        origin = fit.data.regression.origin
+        if origin.cluster is not None:
+            given["cluster"] = origin.cluster_column or _Named("cluster")
+        fitter, shown = "lrm" if outcome.levels else "ols", "fit"
+        lines.append(f"fit = {_call(fitter, [fit.formula, _Named('data')], given)}")
+        if options.cluster is not None:
+            cluster, shown = named_column(options.cluster) or _Named("cluster"), "robust"
+            lines.append(f"robust = fit.with_cluster({cluster!r})")
+        lines.append(f"print({shown}, {shown}.anova(), {shown}.effects(), sep='\\n\\n')")
     else:
         lines.append("# fit: the model or procedure that was reported on")
     chosen = {name: getattr(options, name) for name in options.changed() if name not in _SILENT}
@@ -49,7 +55,8 @@ def internal(brief: Brief, seed: Any, verbs: list[str]) -> str:
         if verb != "assess":
             lines.append(f"print({_call(verb, [_Named('fit')], given)})")
     if brief.by is not None:
-        given = chosen | {"seed": given["seed"], "by": named_column(brief.by) or _Named("by")}
+        by = named_column(brief.by) or by_names or _Named("by")
+        given = chosen | {"seed": given["seed"], "by": by}
         lines.append(f"print({_call('report', [_Named('fit')], given)}.results['assess'])")
     return "\n".join(lines)
 
@@ -119,8 +126,12 @@ def _seeding(seed: Any) -> list[str]:
 
 
 def _column(brief: Brief, argument: str, values: Any) -> _Named:
-    name = named_column(values)
-    return _Named(f"data[{Frame(brief.data).spelling(name)!r}]" if name else argument)
+    if brief.data is None:
+        return _Named(argument)
+    frame, name = Frame(brief.data), named_column(values)
+    if argument == "by" and not name and (names := names_in(values, len(frame))):
+        return _Named(f"data[{[frame.spelling(each) for each in names]!r}]")
+    return _Named(f"data[{frame.spelling(name)!r}]" if name else argument)
 
 
 def _call(function: str, positional: list[Any], named: dict[str, Any]) -> str:

@@ -65,7 +65,8 @@ def report(
     Args:
         out: The HTML file to write.
         data: New rows for a model to predict, or the frame whose columns `fit` and `y` name.
-        by: Subgroups. Those of under 10 rows are not shown.
+        by: Subgroups: a column's name or values, or a list of names, whose combinations are the
+            groups. Those of under 10 rows are not shown. A fit's are judged out of fold.
         thresholds: Decision thresholds. Classification instability uses the lowest.
         weights: For external validation, sampling weights.
         source: Set by the command line: the file that the code should read.
@@ -113,8 +114,6 @@ def _closing(findings: Findings, warnings: list[str]) -> list[Section]:
         code += [Heading(language), Verbatim(text)]
     return [
         Section("Warnings", "", list(map(Note, warnings or ["None was raised."]))),
-        Section(
-            "Methods", "items 11 and 12a to 12e", [Note(" ".join([*findings.methods, software]))]
-        ),
+        Section("Methods", findings.methods_items, [Note(" ".join([*findings.methods, software]))]),
         Section("Reproducing this", "item 18f", code),
     ]

@@ -42,7 +42,11 @@ class Brief:
 
 @dataclass
 class Findings:
-    """All of a report but its frame."""
+    """All of a report but its frame.
+
+    Attributes:
+        methods_items: The TRIPOD+AI items that `methods` serves.
+    """
 
     title: str
     summary: str
@@ -51,3 +55,4 @@ class Findings:
     results: dict[str, Any]
     seed: Any
     code: dict[str, str] = field(default_factory=dict)
+    methods_items: str = "item 12e"

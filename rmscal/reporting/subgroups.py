@@ -47,4 +47,4 @@ def subgroups(assessment: Assessment, caveat: str = "") -> list[Section]:
         )
         for name in names[:_MOST_DRAWN]
     ]
-    return [Section("Subgroups", "items 14, 23a and 23b", parts, figures)] if names else []
+    return [Section("Subgroups", "items 14 and 23a", parts, figures)] if names else []

@@ -26,6 +26,13 @@ class HeldOut:
             self.rows.append(np.flatnonzero(counts))
             self.predictions.append(predicted[counts > 0])
 
+    def first_predictions(self, n_rows: int) -> Floats:
+        """Each row's, from the first repeat that has one; else NaN."""
+        predicted = np.full(n_rows, np.nan)
+        for rows, predictions in zip(self.rows[::-1], self.predictions[::-1], strict=True):
+            predicted[rows] = predictions
+        return predicted
+
     def sample(self, model: Model, folds: Sequence[int] | None = None) -> Sample:
         """Some folds' predictions beside their outcomes; or all, weighted to stand for the rows once."""
         chosen = range(len(self.rows)) if folds is None else folds

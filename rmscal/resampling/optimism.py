@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rmscal.resampling.engine import Replicates
 
 _TEST_WEIGHT = 1.25  # in the spread behind Harrell's limits
 _FEWEST_FOR_ASYMMETRY = 10
+_BOUNDED = ("apparent", "corrected", "lower", "upper")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,16 @@ class Corrected:
     upper: Floats
     n: Floats
     monte_carlo_error: Floats
+
+    def within(self, low: Floats, high: Floats) -> Corrected:
+        """Subtracting optimism, or adding a margin, can pass the ends of an index's range."""
+        held = {name: np.clip(getattr(self, name), low, high) for name in _BOUNDED}
+        return replace(self, **held)
+
+    def outside(self, low: Floats, high: Floats) -> Bools:
+        """The indexes that `within` would change, by more than rounding."""
+        values = np.array([getattr(self, name) for name in _BOUNDED])
+        return np.asarray(((values < low - 1e-12) | (values > high + 1e-12)).any(axis=0))
 
     def columns(self) -> dict[str, Floats]:
         """Under R's names."""

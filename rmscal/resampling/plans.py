@@ -221,6 +221,79 @@ class CrossValidation:
         return slice(start, round(start + length if self.as_rms else (fold + 1) * length))
 
 
+@dataclass(frozen=True)
+class BalancedFolds(CrossValidation):
+    """Folds whose out-of-fold predictions can be scored together.
+
+    A fold with more events than its share leaves fewer to train on, and so gets lower risks: pooled,
+    a model that knows nothing seems worse than chance. So outcomes are dealt evenly over the folds,
+    and a few rows sit out until every training sample of a repeat has the same number of events,
+    and of non-events.
+
+    Attributes:
+        event_level: The lowest outcome that is an event; None if the outcome is continuous.
+    """
+
+    event_level: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.units.first is None or not 2 <= self.folds <= self.units.n:
+            super().__post_init__()
+
+    @property
+    def differs_from_rms(self) -> bool:
+        return False
+
+    def draw(self, stream: RRandom, sizes: list[int]) -> Iterator[Ints]:
+        """Per resample, the counts of rows to train on and to test on: (resamples, 2, rows)."""
+        folds = (fold for _ in range(self.repeats) for fold in self._repeat(stream))
+        for size in sizes:
+            yield np.array([next(folds) for _ in range(size)], np.int64)
+
+    def split(self, drawn: Ints) -> Splits:
+        return Splits(drawn[:, 0].astype(float), drawn[:, 1].astype(float))
+
+    def _repeat(self, stream: RRandom) -> Iterator[tuple[Ints, Ints]]:
+        units, shuffled = self.units, _shuffled(stream, self.units, 1)[0]
+        order = shuffled[np.lexsort((self._unit_outcomes[shuffled], units.starts[shuffled]))]
+        fold_of_unit = np.empty(units.n, np.int64)
+        fold_of_unit[order] = np.arange(units.n) % self.folds
+        fold, row = fold_of_unit[self._unit_of_subject], units.row
+        classes = []
+        if self.event_level is not None:
+            classes = [units.rows.y[row] >= self.event_level, units.rows.y[row] < self.event_level]
+        # A class that lies in one fold is left alone: that fold fails, and is counted.
+        fewest = [members.sum() - np.bincount(fold[members]).max() for members in classes]
+        chance = np.random.default_rng(
+            shuffled[:32]
+        )  # follows from R's stream, and takes none of it
+        for tested in range(self.folds):
+            trained = fold != tested
+            for members, wanted in zip(classes, fewest, strict=True):
+                if wanted:
+                    present = np.flatnonzero(trained & members)
+                    trained[chance.choice(present, len(present) - wanted, replace=False)] = False
+            yield (
+                np.bincount(row[trained], minlength=len(units.rows.y)),
+                np.bincount(row[fold == tested], minlength=len(units.rows.y)),
+            )
+
+    @cached_property
+    def _unit_of_subject(self) -> Ints:
+        """In the order of `units.row`."""
+        numbers = np.arange(self.units.n)
+        return numbers if self.units.first is None else numbers.repeat(np.diff(self.units.first))
+
+    @cached_property
+    def _unit_outcomes(self) -> Floats:
+        """Each unit's number of events, or the tenth that its mean outcome lies in."""
+        unit, y = self._unit_of_subject, self.units.rows.y[self.units.row]
+        if self.event_level is not None:
+            return np.bincount(unit, y >= self.event_level).astype(float)
+        means = np.bincount(unit, y) / np.bincount(unit)
+        return np.searchsorted(np.quantile(means, np.arange(1, 10) / 10), means).astype(float)
+
+
 Plan = Bootstrap | CrossValidation
 
 

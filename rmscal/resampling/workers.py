@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 from rmscal.errors import RmscalError, whole_number
+from rmscal.models.global_random import is_seeded
 from rmscal.numerics.threads import busy_threads, single_threaded_blas
 
 _Task = TypeVar("_Task")
 _Done = TypeVar("_Done")
 
 _MOST_BY_DEFAULT = 8  # past this, threads mostly wait for the interpreter
+_TASKS_A_ROUND = 8  # per worker, where a backend returns its results only all together
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Workers:
         """`n_jobs` as joblib reads it. A user's code stays in this process unless it says otherwise."""
         if n_jobs is not None and (n_jobs := whole_number("n_jobs", n_jobs, -1024, 1024)) == 0:
             raise RmscalError("n_jobs cannot be 0. Use 1 for one core, or -1 for all.")
+        if users_code and is_seeded():  # within a procedure, whose turn the threads would wait for
+            return cls(1, False)
         import joblib
 
         backend, configured = joblib.parallel.get_active_backend()
@@ -81,7 +88,7 @@ def _in_threads(
     running: deque[Future[_Done]] = deque()
     try:
         for task in tasks:
-            running.append(pool.submit(work, task))
+            running.append(pool.submit(_on_one_core, work, task))
             if len(running) > workers + 1:
                 yield running.popleft().result()
         while running:
@@ -97,13 +104,40 @@ def _in_joblib(
     import joblib
 
     sent: Any = work
-    if client := getattr(joblib.parallel.get_active_backend()[0], "client", None):
+    backend = joblib.parallel.get_active_backend()[0]
+    if client := getattr(backend, "client", None):
         # As a task's result, which Dask can make again. Scattered data would die with a worker.
         import cloudpickle
 
         sent = client.submit(cloudpickle.loads, cloudpickle.dumps(work), pure=False)
-    with joblib.Parallel(workers, return_as="generator", mmap_mode="c") as parallel:
-        yield from parallel(joblib.delayed(_on_one_core)(sent, task) for task in tasks)
+    if (
+        not backend.supports_return_generator
+    ):  # multiprocessing, which cannot pickle a lambda either
+        sent = joblib.wrap_non_picklable_objects(work, keep_wrapper=False)
+    settings = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else None
+    calls = (joblib.delayed(_as_worker)(sent, task, settings) for task in tasks)
+    if backend.supports_return_generator:
+        with joblib.Parallel(workers, return_as="generator", mmap_mode="c") as parallel:
+            yield from parallel(calls)
+    else:
+        with joblib.Parallel(workers, mmap_mode="c") as parallel:
+            while next_calls := list(islice(calls, _TASKS_A_ROUND * workers)):
+                yield from parallel(next_calls)
+
+
+def _as_worker(
+    work: Callable[[_Task], _Done], task: _Task, sklearn_settings: dict[str, Any] | None
+) -> _Done:
+    import joblib
+
+    with ExitStack() as stack:
+        # Tasks sent back to Dask would queue behind threads that wait for this one's turn to end.
+        stack.enter_context(joblib.parallel_config(backend="sequential"))
+        if sklearn_settings is not None:  # they belong to a thread, so are taken from the caller's
+            from sklearn import config_context
+
+            stack.enter_context(config_context(**sklearn_settings))
+        return _on_one_core(work, task)
 
 
 def _on_one_core(work: Callable[[_Task], _Done], task: _Task) -> _Done:

@@ -10,14 +10,16 @@ import pandas as pd
 
 from rmscal.display import axes, calibration_plot
 from rmscal.display.calibration_plot import Distribution
-from rmscal.display.numbers import percent, rounded
-from rmscal.display.printout import Part, Table, Verbatim
+from rmscal.display.numbers import percent, plural, rounded
+from rmscal.display.printout import Note, Part, Table, Verbatim
 from rmscal.errors import RmscalError, choice
 from rmscal.formula.frames import to_numbers
 from rmscal.formula.vectors import to_series
 from rmscal.measures.curves import CalibrationGap, Smoother, distribution, interpolate
 from rmscal.measures.errors_of_curve import absolute_errors
 from rmscal.measures.sample import Sample
+from rmscal.measures.smooths import fit_smooth
+from rmscal.measures.uncertainty import Survey
 from rmscal.models.refitting import RegressionModel
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.loess import Loess
@@ -25,7 +27,7 @@ from rmscal.numerics.ranks import order_statistics
 from rmscal.numerics.rrandom import RRandom
 from rmscal.resampling.engine import original_sample
 from rmscal.workflows.options import Options
-from rmscal.workflows.resampled import AS_RMS, Resampled, ResampledResult
+from rmscal.workflows.resampled import Resampled, ResampledResult
 from rmscal.workflows.study import Study
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 MAX_REPLICATES = 20_000_000  # resamples times grid points
 _GRID_POINTS = 50
 _TRIMMED = 4  # subjects beyond each end of the default grid
+_NEGLIGIBLE_SHARE = 0.01
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -70,11 +73,26 @@ class Calibration(ResampledResult):
             f"Mean squared error={rounded(self.mse, 5)}\n"
             f"0.9 Quantile of absolute error={rounded(self.q90, 3)}"
         )
-        return [errors, *self.resampled.account.printout(self.resampled.corrections)]
+        # R's two lines stand alone only where its trimmed ends are all that is missing, and are few.
+        trimmed = self.n_off_grid <= min(2 * _TRIMMED, _NEGLIGIBLE_SHARE * self.n)
+        left_out = [] if trimmed else self.left_out()
+        return [errors, *left_out, *self.resampled.account.printout(self.resampled.corrections)]
+
+    def left_out(self) -> list[Note]:
+        """A note on the subjects that the errors leave out, if there are any."""
+        if not self.n_off_grid:
+            return []
+        return [
+            Note(
+                f"These errors leave out {self.n_off_grid:,} of {plural(self.n, 'subject')}, whose "
+                "predictions lie beyond the ends of the curve."
+            )
+        ]
 
     def _repr_html_(self) -> str:
         shown = self.curve.iloc[np.unique(np.linspace(0, len(self.table) - 1, 8).astype(int))]
-        return super()._repr_html_() + Table.of(shown).bare().html()
+        unsaid = "".join(note.html() for note in self.left_out() if note not in self.printout())
+        return super()._repr_html_() + unsaid + Table.of(shown).bare().html()
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """Draw both curves, the limits and the distribution of predictions.
@@ -103,6 +121,8 @@ class Calibration(ResampledResult):
         axes.legend(ax, "upper left")
         if alone:
             summary = f"n = {self.n:,}; mean absolute error = {rounded(self.mae, 3)}"
+            if self.n_off_grid:
+                summary += f"\n(without {self.n_off_grid:,} beyond the curve's ends)"
             calibration_plot.caption(ax, f"{summary}\n{account.description}")
         return ax
 
@@ -172,12 +192,19 @@ def calibration_gap(
     if smoother == "loess":  # raises, with the reason, if these predictions defeat it
         x = np.repeat(study.original.predicted[0], _counts(study, study.original).astype(int))
         Loess.over(x, np.ones(len(x)))
+        if study.model.outcome.levels and not study.options.as_rms:
+            fit_smooth(study.original, Survey(study.original.weight[0]), "loess")
     grid = _default_grid(study) if predy is None else _given_grid(study, predy)
     return CalibrationGap(grid, smoother, weighted)
 
 
 def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> Calibration:
-    grid, corrected = measure.grid, resampled.corrected
+    grid = measure.grid
+    if study.model.outcome.levels and not study.options.as_rms:
+        if resampled.corrected.outside(-grid, 1 - grid).any():
+            resampled = resampled.noting("The curves and their limits are held within 0 and 1.")
+        resampled = resampled.within(-grid, 1 - grid)
+    corrected = resampled.corrected
     curve = grid + corrected.corrected
     selection, subjects = resampled.account.selection, study.original
     if selection and not selection.resamples.any():
@@ -193,14 +220,14 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
         if study.options.as_rms:
             subjects = _before_step_down(study)
         else:
-            note = f"The errors are those of the selected model's predictions. {AS_RMS}"
-            resampled = replace(resampled, corrections=(*resampled.corrections, note))
+            resampled = resampled.noting(
+                "The errors and the default grid are those of the selected model's predictions."
+            )
     counts = _counts(study, subjects)
     if study.subset and not study.options.as_rms:
         subjects = study.subset.of(subjects)
         counts = counts * (subjects.weight[0] > 0)
-        note = f"The errors are those of the subset's predictions. {AS_RMS}"
-        resampled = replace(resampled, corrections=(*resampled.corrections, note))
+        resampled = resampled.noting("The errors are those of the subset's predictions.")
     n = round(counts.sum())
     if study.held_out:  # a forest's predictions for its own rows are too bold to stand for new ones
         subjects = study.held_out.sample(study.model)
@@ -232,13 +259,16 @@ def _counts(study: Study, sample: Sample) -> Floats:
 
 
 def _default_grid(study: Study) -> Floats:
-    n, sample = study.model.rows.n_subjects, _before_step_down(study)
+    n, as_rms = study.model.rows.n_subjects, study.options.as_rms
+    sample = _before_step_down(study) if as_rms else study.original
     if n < 2 * _TRIMMED + 2:
         raise RmscalError(
             f"Too few rows: a calibration curve needs at least 10, and there are {n}."
         )
     ranks = np.array([_TRIMMED, n - 1 - _TRIMMED])
     low, high = order_statistics(sample.predicted[0], _counts(study, sample), ranks)
+    if low == high and not as_rms:  # all but a few subjects have one prediction
+        low, high = sample.predicted[0, [0, -1]]
     return np.linspace(low, high, _GRID_POINTS)
 
 

@@ -13,6 +13,7 @@ from rmscal.display.numbers import percent, significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError, confidence_level
 from rmscal.measures.net_benefit import NetBenefit
+from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
 from rmscal.numerics.threads import single_threaded_blas
 from rmscal.workflows.observations import Observations, observe, to_thresholds
@@ -122,10 +123,9 @@ def decision_curve(
 def decision_curve_of(seen: Observations, measure: NetBenefit, level: float) -> DecisionCurve:
     with single_threaded_blas():
         benefit = measure(seen.sample, "test")[0]
-        reach = seen.survey.critical_value(level) * measure.standard_errors(
-            seen.sample, seen.survey
-        )
-    table = _table(measure, benefit, benefit - reach, benefit + reach)
+        reach = seen.survey.wald_factor(level) * measure.standard_errors(seen.sample, seen.survey)
+    limits = np.clip([benefit - reach, benefit + reach], _worst(measure), 1)
+    table = _table(measure, benefit, *limits)
     table.insert(3, "treat_all", measure.of_treating_all(seen.sample))
     notes = f"{seen.heading()}.", *seen.dropped, *seen.survey_notes()
     return DecisionCurve(table, seen.event, level, notes)
@@ -139,14 +139,23 @@ def net_benefit(thresholds: Any = None) -> NetBenefit:
 def corrected_decision_curve(
     study: Study, measure: NetBenefit, resampled: Resampled
 ) -> CorrectedDecisionCurve:
-    corrected = resampled.corrected
-    table = _table(measure, corrected.corrected, corrected.lower, corrected.upper)
+    worst = _worst(measure)
+    resampled = resampled.within(worst, np.ones(1))
+    corrected, rate = resampled.corrected, study.original.mean(study.original.observed)
+    # No model can beat treating just the events. The limits allow for another event rate.
+    benefit = np.clip(corrected.corrected, worst * (1 - rate), rate)
+    table = _table(measure, benefit, corrected.lower, corrected.upper)
     table.insert(3, "treat_all", measure.of_treating_all(study.original))
     table = table.assign(apparent=corrected.apparent, optimism=corrected.optimism, n=corrected.n)
     note = f"Corrected for optimism by {resampled.account.description}."
     return CorrectedDecisionCurve(
         table=table, resampled=resampled, event=study.event, conf_int=study.conf_int, notes=(note,)
     )
+
+
+def _worst(measure: NetBenefit) -> Floats:
+    """The net benefit of treating everyone where no one has the event."""
+    return -measure.thresholds / (1 - measure.thresholds)
 
 
 def _table(measure: NetBenefit, *columns: Any) -> pd.DataFrame:

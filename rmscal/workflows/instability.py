@@ -90,7 +90,7 @@ class Instability(ResampledResult):
             limits = np.array([part.mean(axis=0) for part in parts if len(part)])
             return instability_plots.predictions(ax, self.drawn, limits, self.event, self.conf_int)
         if kind == "calibration":
-            own = self.curves.index + self.resampled.replicates.apparent
+            own = self.curves.index + self.resampled.corrected.apparent
             return instability_plots.calibration(
                 ax, self.curves.iloc[:, : 2 * _DRAWN_RESAMPLES], own, self.event
             )
@@ -209,15 +209,16 @@ def instability_of(
         {n: rows.by_record(v) for n, v in columns.items()}, study.model.origin.used_index
     )
     crossed = columns.get("reclassified")
+    curves = resampled.replicates.test + measure.grid
+    if study.model.outcome.levels:  # a local line can pass 0 or 1
+        curves, resampled = curves.clip(0, 1), resampled.within(-measure.grid, 1 - measure.grid)
     return Instability(
         table,
         resampled,
         float(np.mean(spread.means)),
         None if crossed is None else float(np.average(crossed, weights=rows.weight)),
         spread.threshold,
-        pd.DataFrame(
-            (resampled.replicates.test + measure.grid).T, pd.Index(measure.grid, name="predicted")
-        ),
+        pd.DataFrame(curves.T, pd.Index(measure.grid, name="predicted")),
         study.event,
         spread.conf_int,
         pd.DataFrame(np.transpose(spread.drawn), spread.own[spread.shown]),

@@ -6,12 +6,10 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError, flag, whole_number
 from rmscal.formula.design import evaluate_rows
-from rmscal.formula.doubts import check_spelling
 from rmscal.formula.evaluate import freeze, resolve_names
 from rmscal.formula.syntax import parse
 from rmscal.formula.vectors import to_vector
@@ -26,6 +24,8 @@ from rmscal.resampling import plans
 
 MAX_RESAMPLES = 100_000
 _MOST_FOLDS_UNASKED = 20
+_MANY_STRATA = 10
+_SMALLEST_STRATUM, _SMALLEST_STRATUM_OF_PROCEDURE = 5, 20
 _STEP_DOWN = ("rule", "type", "sls", "aics", "force")
 
 
@@ -79,25 +79,27 @@ def chosen_model(fit: Any, options: Options, verb: str) -> Model:
             raise RmscalError(
                 f"{name}= does not apply to a procedure, which makes its own choices."
             )
-        return fit
+        return fit if options.cluster is None else fit.with_cluster(options.cluster)
     regression = as_regression(fit, verb)
+    if options.cluster is not None and not options.as_rms:  # R's step-down ignores clusters
+        regression = regression.with_cluster(options.cluster)
     k = regression.n_intercepts
     kint = (k + 1) // 2 if options.kint is None else whole_number("kint", options.kint, 1, k)
     return RegressionModel(
-        regression, kint, StepDown.of(regression, **given) if options.bw else None
+        regression, kint, StepDown.of(regression, **given) if options.bw else None, options.as_rms
     )
 
 
 def chosen_plan(model: Model, method: str, options: Options) -> plans.Plan:
-    group, cluster = (
-        level_numbers(model, name, getattr(options, name)) for name in ("group", "cluster")
-    )
+    group, cluster = (level_numbers(model, name, options) for name in ("group", "cluster"))
     units, folded = plans.Units.of(model.rows, group, cluster), method == "crossvalidation"
     size = (
         (10 if folded else 40)
         if options.B is None
         else whole_number("B", options.B, 1, MAX_RESAMPLES)
     )
+    if cluster is None and method != "randomization" and not options.as_rms:
+        _check_strata(model, units.strata, size if folded else 0)
     if folded:
         usual = 5 if isinstance(model, Procedure) else 1
         repeats = usual if options.repeats is None else options.repeats
@@ -107,6 +109,8 @@ def chosen_plan(model: Model, method: str, options: Options) -> plans.Plan:
                 f"A procedure is cross-validated, so B={size:,} would mean that many folds. Say "
                 'method="boot" or method="crossvalidation".'
             )
+        if isinstance(model, Procedure) and not options.as_rms:
+            return balanced_folds(model, units, size, repeats)
         return plans.CrossValidation(units, size, repeats, options.as_rms)
     if options.repeats is not None:
         raise RmscalError('repeats= is an option of method="crossvalidation".')
@@ -118,6 +122,23 @@ def chosen_plan(model: Model, method: str, options: Options) -> plans.Plan:
         )
     kinds = {"boot": plans.Bootstrap, ".632": plans.OutOfBag, "randomization": plans.Randomization}
     return kinds[method](units, size)
+
+
+def balanced_folds(model: Model, units: plans.Units, folds: int, repeats: int) -> plans.Plan:
+    event_level = model.event_level if model.outcome.levels else None
+    return plans.BalancedFolds(units, folds, repeats, event_level=event_level)
+
+
+def _check_strata(model: Model, strata: Ints, folds: int) -> None:
+    """Many small strata are subjects, whose rows would then be on both sides of every split."""
+    usual = _SMALLEST_STRATUM_OF_PROCEDURE if isinstance(model, Procedure) else _SMALLEST_STRATUM
+    smallest = max(usual, folds)
+    if len(strata) >= _MANY_STRATA and 2 * strata[strata < smallest].sum() > strata.sum():
+        raise RmscalError(
+            f"group= resamples within each of its {len(strata):,} levels, and most rows lie in levels "
+            f"of under {smallest} rows, too few for that. To keep each level's rows together, as "
+            "for a patient's visits, use cluster= instead."
+        )
 
 
 def chosen_rows(model: Model, subset: Any) -> Bools:
@@ -141,15 +162,9 @@ def chosen_rows(model: Model, subset: Any) -> Bools:
     return chosen
 
 
-def level_numbers(model: Model, argument: str, values: Any) -> Ints | None:
-    """Each record's `group` or `cluster`, numbered from 0."""
-    if values is None:
-        return None
-    series = model.origin.per_record(argument, values)
-    vector = to_vector(series, argument, dates_as_levels=True)
-    check_spelling(vector, argument)
-    if vector.missing.any():
-        raise RmscalError(
-            f"{argument} is missing for {plural(int(vector.missing.sum()), 'row')} that the fit used."
-        )
-    return pd.factorize(vector.values, sort=True)[0].astype(np.int64)
+def level_numbers(model: Model, option: str, options: Options) -> Ints | None:
+    """Each record's `group` or `cluster`, numbered from 0. A model's own clusters are inherited."""
+    values = getattr(options, option)
+    if values is not None:
+        return model.origin.level_numbers(option, values)
+    return model.origin.cluster if option == "cluster" else None

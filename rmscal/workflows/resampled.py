@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -79,6 +79,13 @@ class Resampled:
     replicates: Replicates
     corrected: Corrected
     corrections: tuple[str, ...] = ()
+
+    def noting(self, correction: str) -> Resampled:
+        """With one more departure from R."""
+        return replace(self, corrections=(*self.corrections, f"{correction} {AS_RMS}"))
+
+    def within(self, low: Floats, high: Floats) -> Resampled:
+        return replace(self, corrected=self.corrected.within(low, high))
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -18,15 +18,24 @@ from rmscal.models.base import Model, Refits
 from rmscal.models.procedure import Procedure
 from rmscal.models.refitting import RegressionModel
 from rmscal.numerics.arrays import Floats, Ints
+from rmscal.numerics.rrandom import RRandom
 from rmscal.numerics.threads import single_threaded_blas
 from rmscal.resampling import engine, plans
 from rmscal.resampling.engine import Measure, Watcher
 from rmscal.resampling.held_out import HeldOut
 from rmscal.resampling.optimism import Correction
-from rmscal.workflows.options import Options, chosen_model, chosen_plan, chosen_rows, level_numbers
+from rmscal.workflows.options import (
+    Options,
+    balanced_folds,
+    chosen_model,
+    chosen_plan,
+    chosen_rows,
+    level_numbers,
+)
 from rmscal.workflows.resampled import AS_RMS, Account, Resampled, Selection
 from rmscal.workflows.seeds import Seed
 
+_FOLDS = 10
 _OUT_OF_BAG_PULL = 0.632
 _MEMORISING = 0.65  # error in the rows seen, over that in the others
 
@@ -103,7 +112,7 @@ class Study:
         return Subset(chosen_rows(self.model, self.options.subset))
 
     def levels(self, option: str) -> Ints | None:
-        return level_numbers(self.model, option, getattr(self.options, option))
+        return level_numbers(self.model, option, self.options)
 
     def resample(
         self, measures: Sequence[Measure], watcher: Watcher | None = None
@@ -121,6 +130,11 @@ class Study:
             options.progress,
             watcher,
         )
+        if 2 * run.failures.count > self.plan.size and not options.as_rms:
+            raise RmscalError(
+                "The resamples that are left would not stand for the others. "
+                f"{run.failures} Remove the cause, as by merging a rare level with another."
+            )
         for alert in run.failures.alerts():
             warn(alert)
         selection, kept = None, self._original[1].kept
@@ -159,6 +173,17 @@ class Study:
             results.append(Resampled(account, replicates, corrected, (note,) * bool(renormalised)))
         return results
 
+    def out_of_fold(self, seed: int | RRandom) -> tuple[Floats, Account]:
+        """Each subject's prediction by a refit that did not see it, or NaN if that refit failed."""
+        model = self.model.one_row_per_subject()
+        units = plans.Units.of(model.rows, None, self.levels("cluster"))
+        most = units.n // 2 if units.first is None else units.n
+        plan = balanced_folds(model, units, min(_FOLDS, most), 1)
+        folded = Study(replace(self.options, seed=seed), model, "crossvalidation", plan, None)
+        held_out = HeldOut()
+        account = folded.resample([], held_out)[0]
+        return held_out.first_predictions(len(model.rows.y)), account
+
     def _description(self) -> str:
         plan = self.plan
         if isinstance(plan, plans.CrossValidation):
@@ -184,15 +209,20 @@ class Study:
                 "The corrected values are those of each repeat's out-of-fold predictions, averaged."
             )
         elif seen < _MEMORISING * unseen and unseen - seen > 0.1 * self.model.rows.y.var():
-            notes.append(
+            flattered = (
                 f"This learner memorises its rows: its squared error is {seen:.3g} in those it saw and "
-                f"{unseen:.3g} in the others, so the bootstrap flatters it. Use cross-validation."
+                f'{unseen:.3g} in others, so method="{self.method}" misjudges it. Use '
+                "cross-validation, the default: leave out method= and B=."
             )
-            warn(notes[-1])
+            if not self.options.as_rms:
+                raise RmscalError(flattered)
+            notes.append(flattered)
+            warn(flattered)
         if certain:
             notes.append(
-                f"A refit gives {certain:,.1f} rows a risk of exactly 0 or 1, on average. They are "
-                "left out of what is fitted on the logit scale, and of nothing else."
+                f"A refit gives {certain:,.1f} rows a risk of exactly 0 or 1, on average. On the "
+                "logit scale they count as 0.001 and 0.999, or as the most extreme other risk if "
+                "that is further out."
             )
         return notes
 
@@ -200,6 +230,13 @@ class Study:
         notes, used = self.model.rows.weight_notes(), self.model.origin.used
         if not used.all():
             notes.append(f"The fit left out {(~used).sum():,} of {plural(len(used), 'row')}.")
+        if isinstance(self.model, Procedure):
+            notes += self.model.cluster_notes()
+        if isinstance(self.plan, plans.BalancedFolds) and self.model.outcome.levels:
+            notes.append(
+                "The folds are stratified by the outcome, and rows sit out of training where that "
+                "gives every fold's model the same numbers of events and non-events."
+            )
         if self.subset:
             notes.append(
                 f"Fitted to all rows, and scored on the {self.subset.rows.sum():,} in the subset."

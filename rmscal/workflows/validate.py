@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,11 +11,17 @@ import pandas as pd
 from rmscal.display import index_plot
 from rmscal.display.numbers import count, percent
 from rmscal.display.printout import Note, Part, Table
-from rmscal.measures.validation_indexes import LINEAR, LOGISTIC, LinearIndexes, LogisticIndexes
+from rmscal.measures.validation_indexes import (
+    LINEAR,
+    LOGISTIC,
+    POSSIBLE,
+    LinearIndexes,
+    LogisticIndexes,
+)
 from rmscal.models.refitting import RegressionModel
 from rmscal.numerics.rrandom import RRandom
 from rmscal.workflows.options import Options
-from rmscal.workflows.resampled import AS_RMS, Resampled, ResampledResult
+from rmscal.workflows.resampled import Resampled, ResampledResult
 from rmscal.workflows.study import Study
 
 if TYPE_CHECKING:
@@ -28,17 +34,26 @@ class Validation(ResampledResult):
 
     Attributes:
         table: R's rows and columns. `Lower` and `Upper` exist for the bootstrap only.
+        whole_outcome: The name of an ordinal outcome, if some rows are about all its levels.
     """
 
     event: str
+    whole_outcome: str | None = None
 
     def printout(self) -> list[Part]:
         account = self.resampled.account
         shown = self.table if account.conf_int else self.table.drop(columns=["Lower", "Upper"])
         limits = f", with {percent(account.conf_int)} limits" if account.conf_int else ""
+        about = f"Predictions of {self.event}: {account.description}{limits}."
+        if self.whole_outcome:
+            about = (
+                f"The ordinal model of {self.whole_outcome}: {account.description}{limits}. Dxy, R2, "
+                f"Slope, D and g are the whole model's, over all levels. B and gp are those of "
+                f"{self.event}; Intercept and Emax pair its intercept with the whole model's slope."
+            )
         return [
             Table.of(shown, {"n": count}),
-            Note(f"Predictions of {self.event}: {account.description}{limits}."),
+            Note(about),
             *account.printout(self.resampled.corrections),
         ]
 
@@ -88,7 +103,8 @@ def validate(
         aics: With `rule="aic"`, terms go until chi-square less twice the d.f. would pass this.
         force: Terms to keep: names, or column numbers that count from 1, as in R.
         group: Resample within these strata: a column's name, or values.
-        cluster: Resample these clusters whole: a column's name, or values.
+        cluster: Resample these clusters whole: a column's name, or values. By default the fit's
+            own. A procedure does not fit a column that is named here.
         subset: Fit all rows, but score only these: true or false per row, or a condition such as
             `"sex == 'female'"`, which sees the subjects that the fit used.
         kint: For an ordinal model, the intercept to judge, from 1. By default the middle one.
@@ -117,12 +133,35 @@ def indexes(study: Study) -> LogisticIndexes | LinearIndexes:
 
 
 def validation(study: Study, resampled: Resampled) -> Validation:
-    names = LOGISTIC if study.model.outcome.levels else LINEAR
-    columns = {name: values[: len(names)] for name, values in resampled.corrected.columns().items()}
+    outcome = study.model.outcome
+    names = LOGISTIC if outcome.levels else LINEAR
     if not study.options.as_rms:
-        corrections = (f"{note} {AS_RMS}" for note in _corrections(study, resampled, names))
-        resampled = replace(resampled, corrections=(*resampled.corrections, *corrections))
-    return Validation(pd.DataFrame(columns, names), resampled, study.event)
+        for note in _corrections(study, resampled, names):
+            resampled = resampled.noting(note)
+        resampled = _within_possible(resampled, names)
+    whole_outcome = outcome.name if outcome.is_ordinal else None
+    return Validation(_table(resampled, names), resampled, study.event, whole_outcome)
+
+
+def event_validation(study: Study, resampled: Resampled) -> Validation:
+    """From the measure `indexes_of_event`."""
+    resampled = _within_possible(resampled, LOGISTIC)
+    return Validation(_table(resampled, LOGISTIC), resampled, study.event)
+
+
+def _table(resampled: Resampled, names: tuple[str, ...]) -> pd.DataFrame:
+    columns = resampled.corrected.columns()
+    return pd.DataFrame({name: values[: len(names)] for name, values in columns.items()}, names)
+
+
+def _within_possible(resampled: Resampled, names: tuple[str, ...]) -> Resampled:
+    low, high = np.outer([-np.inf, np.inf], np.ones(len(resampled.corrected.n)))
+    for place, name in enumerate(names):
+        low[place], high[place] = POSSIBLE.get(name, (-np.inf, np.inf))
+    held = [names[place] for place in np.flatnonzero(resampled.corrected.outside(low, high))]
+    if held:
+        resampled = resampled.noting(f"Held within the possible range: {', '.join(held)}.")
+    return resampled.within(low, high)
 
 
 def _corrections(study: Study, resampled: Resampled, names: tuple[str, ...]) -> list[str]:

@@ -96,9 +96,13 @@ def test_each_resample_gets_its_own_seed_and_a_failure_is_counted():
     assert result.table.loc["B", "n"] == 6
 
 
-def test_a_memorising_learner_draws_a_warning_under_the_bootstrap():
+@pytest.mark.parametrize("method", ["boot", ".632", "randomization"])
+def test_a_memorising_learner_is_refused_unless_cross_validated(method):
+    forest = rc.procedure(RandomForestClassifier(10), X, Y)
+    with refused("memorises its rows"):
+        rc.validate(forest, method=method, B=3, seed=1)
     with warned("memorises its rows"):
-        rc.validate(rc.procedure(RandomForestClassifier(10), X, Y), method="boot", B=3, seed=1)
+        rc.validate(forest, method=method, B=3, seed=1, as_rms=True)
 
 
 class Spy(ClassifierMixin, BaseEstimator):
@@ -183,8 +187,8 @@ def test_code_that_changes_its_input_does_no_harm():
     same(model.predict(), model.predict(), 0)
 
 
-def test_a_frozen_part_draws_a_warning():
-    with warned("frozen"):
+def test_a_frozen_part_is_refused():
+    with refused("frozen"):
         rc.procedure(CalibratedClassifierCV(FrozenEstimator(logistic().fit(X, Y))), X, Y)
 
 

@@ -24,7 +24,8 @@ FORMULA = "status ~ rcs(`age <years>`, 3) + size + sqrt(nodes) + arm"
 
 @pytest.fixture(scope="module")
 def page():
-    return rc.report(rc.lrm(FORMULA, DATA), B=30, seed=1, by="arm", thresholds=0.3, title=HOSTILE)
+    fit = rc.lrm(FORMULA, DATA)
+    return rc.report(fit, B=30, seed=1, by="arm", thresholds=0.3, title=HOSTILE, as_rms=True)
 
 
 def test_one_pass_gives_what_the_functions_give(monkeypatch):

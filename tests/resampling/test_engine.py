@@ -76,7 +76,10 @@ def test_a_penalised_models_training_indexes_are_measured():
 @given(st.integers(20, 130), st.integers(2, 10), st.sampled_from([None, "group", "cluster"]))
 def test_folds_test_each_row_once(n, folds, option):
     options = Options(
-        folds, "crossvalidation", 1, **({option: np.arange(n) % 20} if option else {})
+        folds,
+        "crossvalidation",
+        1,
+        **({option: np.arange(n) % (20 if option == "cluster" else 7)} if option else {}),
     )
     with Study.open(rc.ols("x ~ z", mk(n)), options, "validate") as study:
         study.resample([], held_out := HeldOut())
@@ -113,12 +116,9 @@ def test_step_down_errors_are_the_selected_models():
         rc.lrm(f"low ~ {' + '.join(kept)}", data).predict(),
         result.curve.dropna(subset="corrected"),
     )
-    same(
-        result.mae,
-        np.nanmean(
-            np.abs(np.interp(p, curve["predicted"], curve["corrected"], np.nan, np.nan) - p)
-        ),
-    )
+    p = np.sort(p)[4:-4]
+    same(curve["predicted"].iloc[[0, -1]], p[[0, -1]])
+    same(result.mae, np.abs(np.interp(p, curve["predicted"], curve["corrected"]) - p).mean())
     assert "as_rms=True" in said(result)
 
 

@@ -3,13 +3,20 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 
 import joblib
+import numpy as np
 import pytest
+import sklearn
 from distributed import Client, LocalCluster
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from threadpoolctl import threadpool_info
 
 import rmscal as rc
@@ -27,6 +34,69 @@ def forest():
 def test_processes_give_one_workers_result():
     alone, shared = (rc.calibrate(forest(), B=4, repeats=2, seed=1, n_jobs=n).table for n in (1, 2))
     same(shared, alone, 1e-12)
+
+
+def noisy(rows, y):
+    """Draws from the global generator, with a pause in which another thread could do so too."""
+    time.sleep(0.002)
+    chosen = np.random.choice(len(y), len(y))  # noqa: NPY002
+    return LogisticRegression().fit(rows.iloc[chosen], y.iloc[chosen])
+
+
+def jitter(rows):
+    time.sleep(0.002)
+    return rows + np.random.normal(size=rows.shape)  # noqa: NPY002
+
+
+RANDOM_LEARNERS = [
+    noisy,
+    make_pipeline(FunctionTransformer(jitter), LogisticRegression()),
+    GridSearchCV(LogisticRegression(), {"C": [0.03, 0.1, 1]}, cv=KFold(2, shuffle=True)),
+]
+
+
+@pytest.mark.parametrize("learner", RANDOM_LEARNERS)
+def test_threads_give_the_seeds_result(learner):
+    call = partial(rc.validate, rc.procedure(learner, DATA, "y"), B=4, repeats=2, seed=1)
+    expected = call().table
+    with joblib.parallel_config(backend="threading"):
+        same(call(n_jobs=4).table, expected, 1e-10)
+
+
+def test_threaded_dask_workers_give_the_seeds_result():
+    call = partial(rc.validate, rc.procedure(noisy, DATA, "y"), B=4, repeats=2, seed=1)
+    expected = call().table
+    with (
+        Client(processes=False, n_workers=1, threads_per_worker=4, dashboard_address=None),
+        joblib.parallel_config(backend="dask"),
+    ):
+        same(call().table, expected, 1e-10)
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_workers_take_over_scikit_learns_settings(backend):
+    by_name = FunctionTransformer(lambda rows: rows[["x"]])
+    model = rc.procedure(make_pipeline(StandardScaler(), by_name, LogisticRegression()), DATA, "y")
+    with sklearn.config_context(transform_output="pandas"), joblib.parallel_config(backend):
+        alone, shared = (rc.validate(model, B=3, repeats=1, seed=1, n_jobs=n) for n in (1, 2))
+    same(shared.table, alone.table)
+
+
+def test_spawned_processes_of_the_multiprocessing_backend_take_a_lambda():
+    model = rc.procedure(lambda rows, y: LogisticRegression().fit(rows, y), DATA, "y")
+    expected = rc.validate(model, seed=1, repeats=2).table
+    with joblib.parallel_config("multiprocessing", context=multiprocessing.get_context("spawn")):
+        same(rc.validate(model, seed=1, repeats=2, n_jobs=2).table, expected)
+
+
+def test_a_procedure_can_resample_in_threads_within_itself():
+    def recalibrated(rows, y):
+        inner = rc.procedure(noisy, rows, y)
+        with joblib.parallel_config(backend="threading"):
+            repair = rc.recalibrate(inner, B=2, seed=1, n_jobs=2)
+        return lambda new: repair.predict(inner.predict(new))
+
+    assert not rc.validate(rc.procedure(recalibrated, DATA, "y"), B=2, repeats=1, seed=1).failures
 
 
 @pytest.fixture
