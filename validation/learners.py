@@ -24,7 +24,8 @@ LEARNERS = {
     "random forest": RandomForestClassifier(),
     "gradient boosting": GradientBoostingClassifier(),
 }
-METHODS = {"default": {}, "bootstrap": {"method": "boot", "B": 20}}
+# as_rms lets the bootstrap run on a learner that memorises, to show why it is otherwise refused.
+METHODS = {"default": {}, "bootstrap": {"method": "boot", "B": 20, "as_rms": True}}
 
 
 def draw(rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray]:
