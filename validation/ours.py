@@ -71,7 +71,7 @@ class Session:
         return {"coefficients": self.fit.params, "errors": self.fit.bse, "stats": self.fit.stats}
 
     def step_anova(self, variables: Sequence[str] = (), test: str | None = None) -> Tables:
-        table = self.fit.anova(*variables, test=test).table
+        table = self.fit.anova(*variables, test=test, as_rms=True).table
         return {"table": table.rename(index={"REGRESSION": "TOTAL"})}
 
     def step_levels(self) -> Tables:
@@ -84,7 +84,7 @@ class Session:
         return {"table": self.fit.partial_effect(type="lp", **options).table}
 
     def step_effects(self) -> Tables:
-        return {"table": self.fit.effects().table}
+        return {"table": self.fit.effects(as_rms=True).table}
 
     def step_predict(self) -> Tables:
         new = self.data.loc[self.fit.y.index]
@@ -93,7 +93,7 @@ class Session:
         return {"table": self.fit.predict(new[:10], "lp", conf_int=0.95)}
 
     def step_fastbw(self, **options: Any) -> Tables:
-        reduced = rc.fastbw(self.fit, **options)
+        reduced = rc.fastbw(self.fit, as_rms=True, **options)
         deleted = {"table": reduced.table} if len(reduced.table) else {}
         return {"coefficients": reduced.coefficients["Coef"], **deleted}
 

@@ -26,12 +26,14 @@ def forest(ax: Axes | None, table: pd.DataFrame, response: str, held: str, ratio
     ]
     if ratios:
         lower, upper = np.clip([lower, upper], 1e-300, 1e300)
-        ax.set(xscale="log", xlim=_ratio_range(lower.min(), upper.max()))
+        ax.set(xscale="log", xlim=_ratio_range(np.append(lower, upper)))
         _ratio_ticks(ax.xaxis)
     places, colour = np.arange(len(table)), next_style(ax)["color"]
     ax.axvline(float(ratios), color=GREY, linewidth=0.8)
     ax.hlines(places, lower, upper, color=colour)
     ax.plot(effect, places, "s", color=colour, markersize=5)
+    for place in places[np.isnan(effect)]:
+        ax.text(float(ratios), place, " no finite estimate", va="center", fontsize="small")
     ax.set_yticks(places, [plain(label, 40) for label in labels])
     ax.set_ylim(len(table) - 0.4, -0.6)
     level = table.columns[-1].split()[-1]
@@ -84,7 +86,7 @@ def partial_effect(
         ax.set_xlim(-0.5, len(x) - 0.5)
     if ratios:
         ax.axhline(1, color=GREY, linewidth=0.8, zorder=1)
-        ax.set(yscale="log", ylim=_ratio_range(np.nanmin(table), np.nanmax(table)))
+        ax.set(yscale="log", ylim=_ratio_range(table.to_numpy()))
         _ratio_ticks(ax.yaxis)
     label_axes(ax, str(variable), quantity.replace(", against ", "\nagainst "))
     _show_settings(ax, held, 80)
@@ -100,10 +102,11 @@ def _show_settings(ax: Axes, held: str, width: int) -> None:
         )
 
 
-def _ratio_range(low: float, high: float) -> tuple[float, float]:
+def _ratio_range(ratios: np.ndarray) -> tuple[float, float]:
     """Capped, since one wild interval would squeeze all the others to a point."""
-    low, high = np.clip([low, high], 1 / _WIDEST_RATIO, _WIDEST_RATIO)
-    return min(low, 1) / 1.15, max(high, 1) * 1.15
+    ends = [np.nanmin(ratios, initial=1), np.nanmax(ratios, initial=1)]
+    low, high = np.clip(ends, 1 / _WIDEST_RATIO, _WIDEST_RATIO)
+    return low / 1.15, high * 1.15
 
 
 def _ratio_ticks(axis: Any) -> None:

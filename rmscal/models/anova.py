@@ -68,9 +68,14 @@ def anova(estimates: Estimates, variables: Sequence[str], as_f: bool) -> Anova:
     df = np.array([len(tested) for tested in columns])
     if not as_f or estimates.sigma is None:
         n_clusters = estimates.n_clusters
-        notes = () if n_clusters is None else (cluster_note(n_clusters),)
+        notes = [] if n_clusters is None else [cluster_note(n_clusters)]
+        if n_clusters is not None and (df >= n_clusters).any():
+            notes.append("A test needs more clusters than degrees of freedom.")
+            chi_square[df >= n_clusters] = np.nan
+        if estimates.unbounded.any():
+            notes.append('Separation leaves some terms without a Wald test. test="LR" tests them.')
         table = _chi_squares(index, chi_square, df, n_clusters)
-        return Anova(table, estimates.outcome.name, notes=notes)
+        return Anova(table, estimates.outcome.name, notes=tuple(notes))
     variance, residual_df, f = estimates.sigma**2, estimates.residual_df, chi_square / df
     squares = {"Partial SS": chi_square * variance, "MS": f * variance}
     table = pd.DataFrame(

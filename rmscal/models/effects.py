@@ -18,6 +18,7 @@ from rmscal.formula.frames import Frame
 from rmscal.formula.vectors import label
 from rmscal.models.estimates import Estimates
 from rmscal.models.predictions import Wanted, predict_frame
+from rmscal.models.separation import UNBOUNDED
 from rmscal.models.settings import MISSING, Settings, spell
 from rmscal.numerics.arrays import Floats
 
@@ -44,7 +45,11 @@ class Effects(Printable):
     def printout(self) -> list[Part]:
         parts: list[Part] = [Heading(f"Effects          Response: {self.response}")]
         parts.append(Table.of(self.table, default=lambda value: significant(value, 5)))
-        return parts + [Note(f"Adjusted to: {spell(self.adjusted_to)}")] * bool(self.adjusted_to)
+        if self.adjusted_to:
+            parts.append(Note(f"Adjusted to: {spell(self.adjusted_to)}"))
+        if self.table["Effect"].isna().any():
+            parts.append(Note(UNBOUNDED))
+        return parts
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """A forest plot, of odds ratios for a logistic model."""
@@ -183,7 +188,8 @@ def _differences(estimates: Estimates, pairs: pd.DataFrame) -> tuple[Floats, Flo
         raise RmscalError("at= cannot hold a missing value.")
     change = x[1::2] - x[::2]
     slopes = estimates.coefficients[estimates.n_intercepts :]
-    return change @ slopes, estimates.contrast(np.zeros(1), change)
+    error = estimates.contrast(np.zeros(1), change)
+    return np.where(np.isnan(error), np.nan, change @ slopes), error
 
 
 def _against_typical(

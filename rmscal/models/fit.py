@@ -117,9 +117,13 @@ class Fit(Printable):
     def results(self) -> Any:
         """The statsmodels result; None for an ordinal, penalised or loaded model.
 
-        statsmodels's OLS has no offset, so its outcome is this model's less any offset.
+        statsmodels's OLS has no offset, so its outcome is this model's less any offset. With
+        clusters it has the plain sandwich, however few they are. It is also None where columns
+        are too nearly collinear for statsmodels to fit them in their own units.
         """
         if self.data is None or self.penalty or self.estimates.outcome.is_ordinal:
+            return None
+        if self.estimates.basis is not None:
             return None
         regression, y = self.data.regression, self.y
         x, offset, _ = self.estimates.design.apply(self._used_columns(), len(y))
@@ -157,13 +161,14 @@ class Fit(Printable):
         index = self.regression("Predicting without data").origin.used_index
         return predict(self.estimates, self._used_columns(), index, wanted)
 
-    def anova(self, *variables: str, test: str | None = None) -> Anova:
+    def anova(self, *variables: str, test: str | None = None, as_rms: bool = False) -> Anova:
         """Tests of each predictor, pooled with its interactions, and of nonlinearity.
 
         Args:
             variables: Test only these, each alone and all together.
             test: "Chisq" for Wald tests; "LR" for a logistic model's likelihood ratio tests; or
                 "F", the default for `ols`.
+            as_rms: Give R's Wald statistics for separated terms too, which mean nothing.
         """
         tests: tuple[str, ...] = ("Chisq", "LR") if self.estimates.outcome.levels else ("Chisq",)
         if np.isfinite(self.estimates.residual_df) and not is_robust(self.estimates, self._notes()):
@@ -171,16 +176,19 @@ class Fit(Printable):
         test = choice("For this model, test", test or tests[0], tests)
         if test == "LR":
             return likelihood_ratios(self.estimates.design, self.regression('test="LR"'), variables)
-        return anova(self.estimates, variables, as_f=test == "F")
+        return anova(self._estimates(as_rms), variables, as_f=test == "F")
 
-    def effects(self, at: Mapping[str, Any] | None = None, *, conf_int: float = 0.95) -> Effects:
+    def effects(
+        self, at: Mapping[str, Any] | None = None, *, conf_int: float = 0.95, as_rms: bool = False
+    ) -> Effects:
         """rms's `summary`: each predictor's effect between its quartiles, or between levels.
 
         Args:
             at: Per variable, `(low, high)` to compare, `(low, held, high)`, or one value to hold
                 it at, which for a factor is the reference level.
+            as_rms: Give R's figures for separated effects too, which mean nothing.
         """
-        return effects(self.estimates, self._settings(), at or {}, conf_int)
+        return effects(self._estimates(as_rms), self._settings(), at or {}, conf_int)
 
     def partial_effect(
         self,
@@ -224,21 +232,16 @@ class Fit(Printable):
         regression = self.regression("cluster=").with_cluster(cluster)
         assert self.data is not None
         with single_threaded_blas(), np.errstate(all="ignore"):
-            covariance, stats = regression.centred_covariance, statistics(regression)
-        estimates = replace(
-            self.estimates, centred_covariance=covariance, n_clusters=regression.origin.n_clusters
-        )
+            stats = statistics(regression)
+            estimates = Estimates.of(regression, self.estimates.design, stats)
         data = replace(self.data, regression=regression)
         return replace(self, estimates=estimates, stats=stats, data=data)
 
     def with_coefficients(self, coefficients: Floats, note: str) -> Fit:
         """A model of the same columns, without standard errors or data."""
-        estimates = replace(
-            self.estimates,
-            coefficients=coefficients,
-            centred_covariance=None,
-            sigma=None,
-            n_clusters=None,
+        old = self.estimates
+        estimates = Estimates(
+            old.outcome, old.design, coefficients, old.centre, residual_df=old.residual_df
         )
         return Fit(
             self.formula,
@@ -301,6 +304,9 @@ class Fit(Printable):
                 "To judge it on new data, use assess(model.predict(data), outcome)."
             )
         return self.data.regression
+
+    def _estimates(self, as_rms: bool) -> Estimates:
+        return replace(self.estimates, drift=None) if flag("as_rms", as_rms) else self.estimates
 
     def _notes(self) -> list[str]:
         return [

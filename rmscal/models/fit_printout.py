@@ -81,7 +81,9 @@ def data_notes(regression: Regression, dropped: Mapping[str, int]) -> list[str]:
         reasons = "; ".join(f"{reason}: {rows:,}" for reason, rows in dropped.items())
         notes.append(f"{(~used).sum():,} of {plural(len(used), 'row')} left out ({reasons}).")
     if regression.separated:
-        notes.append("The data are separated: some coefficients have no finite estimate.")
+        notes.append(
+            "The data are separated: some coefficients have no finite estimate, and no test."
+        )
     if (n_clusters := regression.origin.n_clusters) is not None:
         notes.append(cluster_note(n_clusters))
     return notes + regression.rows.weight_notes()
@@ -93,7 +95,7 @@ def coefficient_table(estimates: Estimates) -> Table:
     statistic, tail = ("Wald Z", "Pr(>|Z|)") if normal else ("t", "Pr(>|t|)")
     if estimates.centred_covariance is not None:
         table["S.E."] = estimates.standard_errors
-        table[statistic] = table["Coef"] / table["S.E."]
+        table[statistic] = (table["Coef"] / table["S.E."]).mask(estimates.unbounded)
         table[tail] = estimates.p_values(table[statistic].to_numpy())
     # Four decimals would show a coefficient in tiny units as 0.0000 with a standard error of 0.0000.
     tiny = table.get("S.E.", table["Coef"].abs()).between(0, 5e-5, inclusive="neither")

@@ -44,6 +44,7 @@ def logistic_statistics(regression: Regression) -> pd.Series:
     tested = chi_square
     if regression.is_robust:  # the likelihood ratio is then no chi-square
         tested = wald_statistic(regression.parameters[k:], regression.covariance[k:, k:])
+        tested = np.nan if regression.unbounded.any() else tested
     penalised = chi_square - float(regression.penalty_of(regression.parameters))
     gradient = regression.at_solution.gradient[0] @ regression.scaling.from_own
     names = ["Obs", "Max Deriv", "Model L.R.", "d.f.", "P", "C", "Dxy", "Gamma", "Tau-a", "R2"]

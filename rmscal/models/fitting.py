@@ -126,6 +126,7 @@ def _solve(origin: Origin, rows: ModelFrame, outcome: Outcome, y: Floats, penalt
             origin,
             design.column_names,
             [terms[column.term] for column in design.columns],
+            [each.name for each in design.predictors if each.expression.kind == "name"],
         )
         regression = regression.with_penalty(penalty_matrix(design, regression, factors)).solve()
         if not regression.separated:
@@ -134,17 +135,8 @@ def _solve(origin: Origin, rows: ModelFrame, outcome: Outcome, y: Floats, penalt
                 statsmodels_fit.fit_scaled(regression) if has_estimator else regression.polish()
             )
         regression.warn_if_separated()
-        stats, scaling = statistics(regression), regression.scaling
-        estimates = Estimates(
-            outcome,
-            design,
-            scaling.own_parameters(regression.parameters),
-            scaling.centre,
-            regression.centred_covariance,
-            stats.get("Sigma"),
-            stats["n"] - stats["d.f."] - 1 if regression.is_linear else np.inf,
-            origin.n_clusters,
-        )
+        stats = statistics(regression)
+        estimates = Estimates.of(regression, design, stats)
     return Fit(
         rows.formula,
         rows.response_expression,

@@ -38,8 +38,8 @@ def penalty_matrix(design: Design, regression: Regression, factors: Mapping[str,
     width = len(design.columns)
     if not any(factors.values()):
         return np.zeros((width, width))
-    weight, x = regression.rows.weight, regression.columns.values
-    variances = [np.cov(column, aweights=weight, ddof=0) for column in x.T[x.shape[1] - width :]]
+    weight, x = regression.rows.weight, regression.unmixed().slope_columns
+    variances = [np.cov(column, aweights=weight, ddof=0) for column in x.T]
     n = weight.sum()
     matrix = np.diag(np.array(variances) * regression.scaling.spread**2 * n / (n - 1))
     for position, term in enumerate(design.terms):

@@ -14,7 +14,9 @@ from rmscal.errors import RmscalError, listing, warn
 from rmscal.formula.outcome import Outcome
 from rmscal.models.base import Origin, Rows
 from rmscal.models.clusters import cluster_covariance
+from rmscal.models.conditioning import check_rank, orthogonalising
 from rmscal.models.scaling import Scaling
+from rmscal.models.separation import drift_directions, is_unbounded
 from rmscal.numerics import cholesky
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.columns import SharedColumns
@@ -68,8 +70,9 @@ class Regression:
         origin: Origin,
         column_names: Sequence[str],
         column_terms: Sequence[str],
+        measured: Sequence[str] = (),
     ) -> Regression:
-        """The problem, not yet solved."""
+        """The problem, not yet solved. `measured` names the columns that are data as given."""
         names, k = (*outcome.intercept_names, *column_names), len(outcome.intercept_names)
         scaling = Scaling.of(records.x, k, None if outcome.levels else records.y)
         if not 0 < scaling.y_spread < np.inf:
@@ -80,6 +83,14 @@ class Regression:
         terms: dict[str, list[int]] = {}
         for place, term in enumerate(column_terms, start=k):
             terms.setdefault(term, []).append(place)
+        slopes, blocks = x[first, int(k == 1) :], (np.array(term) - k for term in terms.values())
+        sizes = 1 + np.abs(scaling.centre) / scaling.spread
+        mixing = orthogonalising(slopes, sizes, blocks, np.isin(column_names, measured))
+        if mixing is not None:
+            mixed = (mixing != np.eye(len(mixing))).any(axis=1)
+            centre = np.where(mixed, records.x.mean(axis=0), scaling.centre)
+            scaling = replace(scaling, centre=centre, mixing=mixing)
+            x = scaling.columns(records.x)
         return cls(
             outcome,
             origin,
@@ -142,8 +153,25 @@ class Regression:
         """With a penalty matrix that is in the slopes' own units."""
         if slopes_penalty is None or not slopes_penalty.any():
             return replace(self, penalty=None)
-        to_slopes = self.scaling.to_own[self.n_intercepts :]
-        return replace(self, penalty=to_slopes.T @ slopes_penalty @ to_slopes)
+        unmixed = self.unmixed()  # the penalty is simple there, and conditions the fit itself
+        to_slopes = unmixed.scaling.to_own[self.n_intercepts :]
+        return replace(unmixed, penalty=to_slopes.T @ slopes_penalty @ to_slopes)
+
+    def unmixed(self) -> Regression:
+        """The same fit, with a parameter for each column as it was given."""
+        scaling, first = self.scaling, len(self.names) - self.columns.values.shape[1]
+        if scaling.mixing is None:
+            return self
+        return replace(
+            self,
+            columns=SharedColumns(self.columns.values @ scaling.from_unmixed[first:, first:]),
+            scaling=replace(scaling, mixing=None),
+            parameters=scaling.to_unmixed @ self.parameters,
+        )
+
+    @property
+    def slope_columns(self) -> Floats:
+        return self.columns.values[:, int(self.n_intercepts == 1) :]
 
     def solve(self) -> Regression:
         """Fit along R's path, which also tells whether there is a maximum."""
@@ -151,7 +179,7 @@ class Regression:
         start = self.parameters if self.is_linear else None
         solution = maximise(self.likelihood(), start, units=OwnUnits(self.scaling.from_own))
         if not solution.usable[0]:
-            self._check_rank()
+            check_rank(self.slope_columns, self.names[self.n_intercepts :])
             raise RmscalError(
                 f"The fit of {self.outcome.name} does not converge, which points to separation: "
                 "some predictors tell the outcome perfectly. Use fewer of them, or penalty=."
@@ -161,11 +189,20 @@ class Regression:
 
     def polish(self) -> Regression:
         """Go on past R's stopping rule, to the maximum."""
-        return replace(self, parameters=maximise(self.likelihood(), self.parameters).parameters[0])
+        solution = maximise(self.likelihood(), self.parameters)
+        if solution.status[0] != Status.CONVERGED:
+            return self.solve()
+        return replace(self, parameters=solution.parameters[0])
 
     def deviance_with(self, free: Bools) -> float:
         """Unpenalised, of the fit in which the other parameters are held at 0."""
-        likelihood = replace(self.likelihood(free=free), penalty=None)
+        fit = self
+        if self.scaling.mixing is not None:  # turn it so that the free ones span the same columns
+            first = len(self.names) - self.columns.values.shape[1]
+            spanning = self.scaling.from_unmixed[first:, first:][:, free[0, first:]]
+            turned = self.columns.values @ np.linalg.qr(spanning, mode="complete")[0]
+            fit, free = replace(self, columns=SharedColumns(turned)), np.sort(free)[:, ::-1].copy()
+        likelihood = replace(fit.likelihood(free=free), penalty=None)
         solution = maximise(likelihood, likelihood.null_parameters())
         return float(likelihood.deviance(solution.parameters)[0]) if solution.usable[0] else np.nan
 
@@ -231,14 +268,22 @@ class Regression:
     @cached_property
     def covariance(self) -> Floats:
         split = self.split_by_cluster()
-        return split.covariances(split.likelihood(), self.parameters[None], self.at_solution)[0]
+        matrix = split.covariances(split.likelihood(), self.parameters[None], self.at_solution)[0]
+        if self.is_robust and self.drift is not None:  # rows predicted perfectly have no residuals
+            matrix += self.drift.T @ self.drift
+        return np.asarray(matrix)
+
+    @cached_property
+    def drift(self) -> Floats | None:
+        """The directions in which a separated fit's parameters grow without limit."""
+        if not self.separated:
+            return None
+        return drift_directions(self.inverse_information, self.slope_columns)
 
     @property
-    def centred_covariance(self) -> Floats:
-        """In the columns' own units, with the intercepts taken at the scaling's centre."""
-        spread = np.concatenate([np.ones(self.n_intercepts), self.scaling.spread])
-        spread /= self.scaling.y_spread
-        return self.covariance / np.outer(spread, spread)
+    def unbounded(self) -> Bools:
+        """Which coefficients have no finite estimate."""
+        return is_unbounded(self.scaling.to_own, self.covariance, self.drift)
 
     @cached_property
     def _cluster_of_row(self) -> Ints | None:
@@ -276,12 +321,12 @@ class Regression:
             return
         k = self.n_intercepts
         step = (self.inverse_information @ self.at_solution.gradient[0])[k:]
-        reach = np.abs(np.nan_to_num(step)) * np.ptp(self.columns.values, axis=0)[int(k == 1) :]
+        reach = np.abs(np.nan_to_num(step)) * np.ptp(self.slope_columns, axis=0)
         growing = [self.names[k + j] for j in np.flatnonzero(reach >= 0.1 * reach.max(initial=0))]
         warn(
             f"Separation: {listing(growing)} can predict {self.outcome.name} perfectly in some "
-            "rows, so the coefficients grow without limit, and their values and standard errors "
-            "mean nothing. Merge rare levels, use fewer predictors, or use penalty=."
+            "rows, so the coefficients grow without limit, and have no Wald tests or "
+            "limits. Merge rare levels, use fewer predictors, or use penalty=."
         )
 
     def _check_size(self) -> None:
@@ -293,21 +338,6 @@ class Regression:
             raise RmscalError(
                 f"Too few rows: {n:,} complete rows cannot fit {len(self.names):,} coefficients."
                 + blame
-            )
-
-    def _check_rank(self) -> None:
-        x = self.columns.values[:, int(self.n_intercepts == 1) :]
-        names = self.names[self.n_intercepts :]
-        if constant := [names[j] for j in np.flatnonzero(np.ptp(x, axis=0) == 0)]:
-            raise RmscalError(f"{listing(constant)}: constant in the rows used. Leave it out.")
-        gram = np.atleast_2d(np.corrcoef(x.T)) if names else np.eye(1)
-        last = cholesky.factorise(gram[None].copy(), 100 * cholesky.RANK_TOLERANCE)[0]
-        if last != cholesky.REGULAR:
-            recipe = np.abs(np.linalg.solve(gram[:last, :last], gram[:last, last]))
-            others = [names[j] for j in np.flatnonzero(recipe > 1e-5 * recipe.max())]
-            raise RmscalError(
-                f"The design is collinear: {names[last]!r} is a linear combination of "
-                f"{listing(others)} and the intercept. Leave one of them out."
             )
 
 

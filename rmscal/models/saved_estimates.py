@@ -18,14 +18,15 @@ from rmscal.models.storage import numbers
 
 def to_plain(estimates: Estimates) -> dict[str, Any]:
     design, covariance = estimates.design, estimates.centred_covariance
+    known = covariance is not None and np.isfinite(covariance).all()
     return {
         "outcome": {"name": estimates.outcome.name, "levels": estimates.outcome.levels},
         "names": estimates.names,
         "coefficients": estimates.coefficients,
         "centre": estimates.centre,
-        "centred_covariance": covariance
-        if covariance is not None and np.isfinite(covariance).all()
-        else None,
+        "centred_covariance": covariance if known else None,
+        "basis": estimates.basis,
+        "drift": estimates.drift if known else None,
         "sigma": estimates.sigma,
         "residual_df": estimates.residual_df,
         "n_clusters": estimates.n_clusters,
@@ -76,6 +77,8 @@ def from_plain(plain: dict[str, Any]) -> Estimates:
         None if plain["sigma"] is None else float(plain["sigma"]),
         math.inf if plain["residual_df"] is None else float(plain["residual_df"]),
         None if plain.get("n_clusters") is None else int(plain["n_clusters"]),
+        None if plain.get("basis") is None else numbers(plain["basis"], size, size),
+        numbers(plain["drift"], -1, size) if plain.get("drift") else None,
     )
     if estimates.names != plain["names"] or {n for e in design.expressions for n in e.names()} - {
         *design.variables

@@ -6,19 +6,26 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import block_diag, solve_triangular
 
+from rmscal.models.conditioning import mix
 from rmscal.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Scaled column = (column - centre) / spread, and likewise for a continuous outcome."""
+    """Scaled column = (column - centre) / spread, and likewise for a continuous outcome.
+
+    Attributes:
+        mixing: If scaled columns are nearly collinear, they are multiplied by this.
+    """
 
     centre: Floats
     spread: Floats
     n_intercepts: int
     y_centre: float = 0.0
     y_spread: float = 1.0
+    mixing: Floats | None = None
 
     @classmethod
     def of(cls, x: Floats, n_intercepts: int, continuous_y: Floats | None) -> Scaling:
@@ -40,7 +47,24 @@ class Scaling:
         for start in range(0, len(x), 1024):  # x is stored by column; turn it while in cache
             rows = slice(start, start + 1024)
             scaled[rows, ones:] = (x[rows] - self.centre) / self.spread
+        if self.mixing is not None:
+            scaled[:, ones:] = mix(scaled[:, ones:], self.mixing)
         return scaled
+
+    @cached_property
+    def to_unmixed(self) -> Floats:
+        """The matrix that takes parameters to those of the columns before any mixing."""
+        mixing = np.eye(len(self.centre)) if self.mixing is None else self.mixing
+        return np.asarray(block_diag(np.eye(self.n_intercepts), mixing))
+
+    @cached_property
+    def from_unmixed(self) -> Floats:
+        return np.asarray(solve_triangular(self.to_unmixed, np.eye(len(self.to_unmixed))))
+
+    @cached_property
+    def steps(self) -> Floats:
+        """A step of 1 in each unmixed parameter is one over this in its own units."""
+        return np.concatenate([np.ones(self.n_intercepts), self.spread]) / self.y_spread
 
     @cached_property
     def to_own(self) -> Floats:
@@ -48,14 +72,14 @@ class Scaling:
         k = self.n_intercepts
         matrix = np.diag(np.concatenate([np.ones(k), 1 / self.spread]))
         matrix[:k, k:] = -self.centre / self.spread
-        return matrix
+        return matrix if self.mixing is None else matrix @ self.to_unmixed
 
     @cached_property
     def from_own(self) -> Floats:
         k = self.n_intercepts
         matrix = np.diag(np.concatenate([np.ones(k), self.spread]))
         matrix[:k, k:] = self.centre
-        return matrix
+        return matrix if self.mixing is None else self.from_unmixed @ matrix
 
     def own_parameters(self, scaled: Floats) -> Floats:
         own = self.y_spread * self.to_own @ scaled

@@ -63,8 +63,15 @@ class StepDown:
         force: Any,
         k_aic: float = 2.0,
     ) -> StepDown:
+        mixing, terms = regression.scaling.to_unmixed, regression.terms
+        for name, places in terms.items():
+            if np.delete(mixing[places], places, axis=1).any():
+                raise RmscalError(
+                    f"Step-down cannot tell {name} from the terms that are nearly collinear with "
+                    "it. Centre the variable that they share, as in pol(year - 2015, 3)."
+                )
         checked = cls(
-            tuple(regression.terms.values()),
+            tuple(terms.values()),
             _forced(regression, force),
             choice("rule", rule, ("aic", "p")),
             choice("type", type, ("residual", "individual", "total")).replace("total", "residual"),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rmscal.display.numbers import count, fixed, p_value, significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
+from rmscal.errors import RmscalError, flag
 from rmscal.models.adapt import as_regression
 from rmscal.models.clusters import cluster_note, wald_p
 from rmscal.models.fit_statistics import linear_statistics
@@ -53,11 +54,13 @@ def fastbw(
     aics: float = 0,
     k_aic: float = 2,
     force: Any = None,
+    as_rms: bool = False,
 ) -> BackwardElimination:
     """Fast backward elimination of whole terms. The options are described under `validate`.
 
     Args:
         k_aic: What a degree of freedom costs; log(n) gives BIC.
+        as_rms: Drop even a term that predicts the outcome perfectly, as R does.
     """
     regression = as_regression(fit, "fastbw")
     step_down = StepDown.of(regression, rule, type, sls, aics, force, k_aic)
@@ -65,6 +68,14 @@ def fastbw(
         reduced = step_down(regression.parameters[None], regression.covariance[None])
     names, kept = np.array(list(regression.terms), object), reduced.kept[0]
     deleted = np.argsort(reduced.dropped_at[0])[np.count_nonzero(kept) :]
+    unbounded = regression.unbounded & (not flag("as_rms", as_rms))
+    for name in names[deleted]:
+        if unbounded[regression.terms[name]].any():
+            raise RmscalError(
+                f"{name} predicts the outcome perfectly in some rows, so it has no Wald test, and "
+                f"fastbw would drop it as useless. Merge rare levels, use penalty=, or keep it with "
+                f"force={name!r}."
+            )
     chi_square = reduced.chi_square[0, deleted]
     df = np.array([len(regression.terms[name]) for name in names[deleted]], int)
     residual, residual_df = np.cumsum(chi_square), np.cumsum(df)
@@ -90,7 +101,7 @@ def fastbw(
     error = np.sqrt(
         np.diag(scaling.own_covariance(reduced.covariance[0] * np.outer(free, free)))[free]
     )
-    z = estimate / error
+    z = np.where(unbounded[free], np.nan, estimate / error)
     coefficients = {"Coef": estimate, "S.E.": error, "Wald Z": z, "P": wald_p(z * z, 1, n_clusters)}
     index = np.array(regression.names, object)[free]
     notes = () if n_clusters is None else (cluster_note(n_clusters),)

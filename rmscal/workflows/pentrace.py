@@ -17,6 +17,7 @@ from rmscal.models.adapt import with_likelihood
 from rmscal.models.fit import Fit
 from rmscal.models.fit_statistics import likelihood_ratio
 from rmscal.models.penalty import KINDS, by_kind, penalty_factors, penalty_matrix
+from rmscal.models.regression import Regression
 from rmscal.numerics.threads import single_threaded_blas
 
 if TYPE_CHECKING:
@@ -84,18 +85,28 @@ def pentrace(
     with single_threaded_blas(), np.errstate(all="ignore"):
         for factors in grid:
             matrix = penalty_matrix(fit.estimates.design, regression, penalty_factors(factors))
-            refit = regression.with_penalty(matrix)
-            refit = refit.solve() if refit.separated else refit.polish()
-            chi_square, df = likelihood_ratio(refit)
-            corrected = chi_square - 2 * df * (1 + (df + 1) / (n - df - 1))
+            chi_square, df = _ratio_and_df(regression.with_penalty(matrix))
+            corrected = (
+                chi_square - 2 * df * (1 + (df + 1) / (n - df - 1)) if df < n - 1 else np.nan
+            )
             criteria = {"aic": chi_square - 2 * df, "bic": chi_square - np.log(n) * df}
             rows.append({**factors, "df": df, **criteria, "aic.c": corrected})
     table = pd.DataFrame(rows)
-    best = int(table[criterion].to_numpy().argmax())
+    if table[criterion].isna().all():
+        raise RmscalError("None of these penalties is enough to fit the model. Try larger ones.")
+    best = int(np.nanargmax(table[criterion]))
     if list(grid[0]) == ["simple"]:
         table = table.rename(columns={"simple": "penalty"})
         return PenaltyTrace(table, grid[best]["simple"], rows[best]["df"], criterion)
     return PenaltyTrace(table, grid[best], rows[best]["df"], criterion)
+
+
+def _ratio_and_df(regression: Regression) -> tuple[float, float]:
+    """NaN where the penalty is too small for the model to be fitted."""
+    try:
+        return likelihood_ratio(regression.solve() if regression.separated else regression.polish())
+    except RmscalError:
+        return np.nan, np.nan
 
 
 def _penalty_grid(penalty: Any, complex_more: bool) -> list[dict[str, float]]:

@@ -87,9 +87,7 @@ def test_files_of_format_2_open():
 
 
 def format_2_fit():
-    formula = 'low ~ pol(I(age + 2000), 3) + I(who == "c$d")'.replace(
-        "pol(I(age + 2000), 3)", "age"
-    )
+    formula = 'low ~ pol(age + 5000, 3) + I(who == "c$d")'
     return rc.lrm(formula, DATA, cluster="lwt")
 
 
