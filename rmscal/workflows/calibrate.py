@@ -15,7 +15,7 @@ from rmscal.display.printout import Note, Part, Table, Verbatim
 from rmscal.errors import RmscalError, choice
 from rmscal.formula.frames import to_numbers
 from rmscal.formula.vectors import to_series
-from rmscal.measures.curves import CalibrationGap, Smoother, distribution, interpolate
+from rmscal.measures.curves import CalibrationGap, Smoother, distribution, interpolate, smooth
 from rmscal.measures.errors_of_curve import absolute_errors
 from rmscal.measures.sample import Sample
 from rmscal.measures.smooths import fit_smooth
@@ -234,6 +234,12 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
         counts = subjects.weight[0]
     rising, predicted = np.argsort(grid), subjects.predicted[0]
     gap = interpolate(predicted, grid[rising], curve[rising]) - predicted
+    if study.held_out and not study.options.as_rms and (beyond := np.isnan(gap)).any():
+        # The grid was laid before these predictions were known, so the rest is read off directly.
+        observed = smooth(subjects, predicted[beyond], measure.smoother, fractional_weights=True)[0]
+        if study.model.outcome.levels:
+            observed = observed.clip(0, 1)
+        gap[beyond] = observed - predicted[beyond]
     errors = absolute_errors(gap, subjects.weight[0])
     return Calibration(
         table,

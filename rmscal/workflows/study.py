@@ -185,19 +185,19 @@ class Study:
         return held_out.first_predictions(len(model.rows.y)), account
 
     def _description(self) -> str:
-        plan = self.plan
+        plan, units = self.plan, self.plan.units
         if isinstance(plan, plans.CrossValidation):
-            repeats = f", repeated {plan.repeats} times" * (plan.repeats > 1)
-            what = f"{plan.folds}-fold cross-validation{repeats}"
+            description = f"{plan.folds}-fold cross-validation"
         else:
             noun = {"boot": "bootstrap resample", ".632": ".632 bootstrap resample"}
-            what = plural(plan.size, noun.get(self.method, "permutation"))
-        clusters = f" of {plan.units.n:,} clusters" * (plan.units.first is not None)
-        return (
-            what
-            + clusters
-            + f" in {len(plan.units.strata):,} strata" * (len(plan.units.strata) > 1)
-        )
+            description = plural(plan.size, noun.get(self.method, "permutation"))
+        if units.first is not None:
+            description += f" of {units.n:,} clusters"
+        if len(units.strata) > 1:
+            description += f" in {len(units.strata):,} strata"
+        if isinstance(plan, plans.CrossValidation) and plan.repeats > 1:
+            description += f", repeated {plan.repeats} times"
+        return description
 
     def _procedure_notes(self, recall: Floats) -> list[str]:
         notes, (seen, unseen, certain) = [], pd.DataFrame(recall).mean()

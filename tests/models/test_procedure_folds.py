@@ -55,7 +55,7 @@ def test_every_fold_trains_on_the_same_numbers_and_few_rows_sit_out():
 
 def test_each_of_a_few_clusters_can_be_a_fold():
     model = rc.procedure(LogisticRegression(), X, Y, cluster=np.arange(200) % 10)
-    assert "10-fold cross-validation, repeated 5 times of 10 clusters" in said(
+    assert "10-fold cross-validation of 10 clusters, repeated 5 times" in said(
         rc.validate(model, seed=1)
     )
 
@@ -171,3 +171,18 @@ def test_inner_folds_given_as_a_share_or_a_count_survive_the_bootstrap():
     same(*(rc.validate(rc.procedure(e, X, Y), **options).table for e in (tuned, tuned.estimator)))
     encoded = make_pipeline(TargetEncoder(), LogisticRegression())
     assert not rc.validate(rc.procedure(encoded, X.round(), Y), **options).failures
+
+
+@pytest.mark.parametrize("smoother", ["lowess", lambda x, y: np.full(len(x), y.mean())])
+def test_the_errors_of_a_procedure_leave_nobody_out(smoother):
+    def bold_on_new_rows(rows, y):
+        return lambda new: expit(np.where(new["x"].isin(rows["x"]), 1, 4) * new["x"])
+
+    model = rc.procedure(bold_on_new_rows, X, Y)
+    result = rc.calibrate(model, seed=1, smoother=smoother)
+    assert result.n_off_grid == 0
+    p = expit(4 * X["x"])
+    if callable(smoother):
+        same(result.mae, np.abs(p - Y.mean()).mean())
+    else:
+        same(result.mae, rc.assess(p, Y, smoother="lowess").table.loc["ICI", "estimate"], 2e-3)
