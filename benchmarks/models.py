@@ -94,6 +94,13 @@ def cases() -> Iterator[Case]:
                 {"read.csv": "read.csv(written)", "pandas, no checks": partial(_read, pd.read_csv)},
                 None,
             )
+    for label, data in {
+        "300,000 x 20": partial(_table, 300_000),
+        "1,000 x 20": partial(_table, 1000),
+    }.items():
+        peer = {"pandas, exact doubles": partial(_read, _exact_pandas)}
+        target = 0.5 if label.startswith("300") else None
+        yield Case("read", f"clean CSV, {label}", data, partial(_read, rc.read), peer, target)
     peers = {
         "scikit-learn, 1 core": partial(_cross_validate, cores=1),
         "2 cores": partial(_cross_validate, cores=2),
@@ -122,6 +129,16 @@ def _read(reader: Callable, data: pd.DataFrame, cores: int = 2) -> Callable[[], 
     folder = tempfile.TemporaryDirectory()
     data.to_csv(Path(folder.name) / "data.csv", index=False)
     return lambda: reader(Path(folder.name) / "data.csv")
+
+
+def _table(rows: int) -> pd.DataFrame:
+    return inputs.cohort(rows, 15).assign(sex=["Male", "Female"] * (rows // 2))
+
+
+def _exact_pandas(path: Path) -> pd.DataFrame:
+    """From pandas 3.1 on, that is the default."""
+    is_exact = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+    return pd.read_csv(path, **({} if is_exact else {"float_precision": "round_trip"}))
 
 
 def _forest(data: pd.DataFrame, cores: int) -> Callable[[], object]:

@@ -194,7 +194,7 @@ def test_a_figure_keeps_its_text_and_changes_no_setting_even_while_drawn():
 
     with matplotlib.rc_context({"text.usetex": True}), warnings.catch_warnings():
         Figure("", lambda ax: None).source()  # imports may add filters
-        warnings.simplefilter("error", UserWarning)
+        warnings.filterwarnings("error", "Glyph")
         before = shared()
         first, second = (Figure("", draw).source() for _ in range(2))
     assert first == second

@@ -99,7 +99,7 @@ INPUT = together(
     _option("penalty", "A number, or simple=2,nonlinear=10.", parse=_penalty),
     _option("save_model", "Write the fitted model as JSON.", type=_FILE),
     _option("encoding", "Of a text file, such as cp1250."),
-    _option("sheet", "The sheet, or the data frame in an .rda."),
+    _option("sheet", "The sheet, or the table in an .rda or .xpt."),
     _option("header", "The row of the column names, from 1.", type=int),
     _option("seed", "As R's set.seed.  [default: drawn, and printed]", type=int),
     _option("cluster", "Rows with the same value belong together.", metavar="COLUMN"),

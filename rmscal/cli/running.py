@@ -23,6 +23,7 @@ from rmscal.workflows.update_model import after_step_down
 
 _FOR_PREDICTIONS = {"calibrate": "cal_curve", "validate": "val_prob", "assess": "assess"}
 _COLUMNS = ("weights", "freq_weights", "cluster", "group", "by")
+_READING = ("encoding", "sheet", "header")
 _FITTING = ("event", "weights", "freq_weights", "penalty")
 
 
@@ -72,10 +73,8 @@ def _checked_outputs(command: str, given: dict[str, Any]) -> dict[str, Path]:
 
 def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any, Any]:
     file, model_file = given.pop("file"), given.pop("model", None)
-    reading: dict[str, Any] = {
-        name: given.pop(name) for name in ("encoding", "sheet", "header") if name in given
-    }
-    dataset = open_dataset(file, **reading)
+    reading: dict[str, Any] = {name: given.pop(name) for name in _READING if name in given}
+    dataset = open_dataset(file, *map(reading.get, _READING))
     data, p, y = dataset.frame, given.pop("predicted", None), given.pop("outcome", None)
     read, model = [p, y, *(name for option in _COLUMNS for name in _names(given, option))], None
     if formula := given.pop("formula", None):

@@ -1,105 +1,109 @@
 """Find the table in a grid of cells: its header, and the rows and columns that belong to it."""
 
-from __future__ import annotations
-
-import re
-from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from rmscal.errors import RmscalError, brief, listing
+from rmscal.errors import RmscalError, listing, warn
 from rmscal.formula.vectors import label
-from rmscal.readers.cells import NUMBER, clean_column, is_plain
-from rmscal.readers.dataset import Dataset
+from rmscal.numerics.arrays import Floats
+from rmscal.readers.cells import NUMBER, clean_column
+from rmscal.readers.dataset import Dataset, check_names
 
-ROWS_SCANNED = 200
-_SUMMARY_ROWS = 8
-_SUMMARY = re.compile(r"(?i)(grand )?totals?|sum|mean|average|median|sd|std\.?( dev\.?)?")
+ROWS_SCANNED, _SUMMARY_ROWS, _MANY_SUMMED = 200, 8, 10
+_MERGING = "Column {!r} is kept as text: as numbers, {!r} and {!r} would merge. Are they codes?"
 
 
-def filled(row: Sequence[Any]) -> int:
+def filled(row: Any) -> int:
     return sum(bool(str(cell).strip()) for cell in row)
 
 
-def find_header(rows: Sequence[Sequence[Any]], given: int | None) -> int:
-    """The first row that is about as full as any. Titles above it are narrower."""
-    if given is not None:
-        if given > len(rows) or not filled(rows[given - 1]):
-            raise RmscalError(f"row {given}, given as the header, is empty.")
-        return given - 1
+def find_header(rows: list[list[Any]], given: int | None) -> int:
+    """The first row that is about as full as any, or the row of words above it. Titles are narrow."""
     widths = [filled(row) for row in rows]
-    if not any(widths):
-        raise RmscalError("it is empty.")
-    for place, row in enumerate(rows):
-        row_names = len(row) > 1 and not filled(row[:1]) and filled(row[1:2])
-        if widths[place] + row_names >= 0.75 * max(widths):
-            break
-    if 2 * sum(bool(NUMBER.fullmatch(str(cell).strip())) for cell in row) >= widths[place]:
+    if not any(widths[given - 1 : given] if given else widths):
+        raise RmscalError(f"row {given}, the header, is empty." if given else "it is empty.")
+    if given:
+        return given - 1
+    full = next(place for place, width in enumerate(widths) if width >= 0.75 * max(widths))
+    numbers = [sum(bool(NUMBER.fullmatch(str(c).strip())) for c in row) for row in rows[: full + 1]]
+    half = np.median([width for width in widths if width]) / 2
+    for place in range(full, -1, -1):
+        lacks_a_corner = widths[place] >= half and not filled(rows[place][:1])  # over row names
+        if not numbers[place] and (widths[place] > half or lacks_a_corner):
+            return place
+    if 2 * numbers[full] >= widths[full]:
         raise RmscalError(
-            f"row {place + 1} should hold the column names, but holds {listing(row, 4)}. Add a header "
-            "row, give its number as header=, or look in that row for a stray separator."
+            f"row {full + 1} should hold the column names, but holds {listing(rows[full], 4)}. Add a "
+            "header row, give its number as header=, or look in that row for a stray separator."
         )
-    return place
+    return full
 
 
-def tidy(
-    body: pd.DataFrame, names: Sequence[Any], comma: bool | None, layout: dict[str, Any]
-) -> Dataset:
-    """From the cells under the header, where empty ones are missing or blank."""
-    doubts: dict[str | None, str] = {}
-    body, remark = _without_footer(body)
-    columns = [clean_column(values, comma) for _, values in body.items()]
-    named = [" ".join(label(name).split()) for name in names]
-    named += [""] * (len(columns) - len(named))
-    kept = [
-        (name, column)
-        for name, column in zip(named, columns, strict=False)
-        if name or column.notna().any()
-    ]
-    if twice := [
-        name for name, times in Counter(name for name, _ in kept).items() if name and times > 1
-    ]:
-        raise RmscalError(f"more than one column is named {listing(twice)}. Rename one.")
-    frame = pd.DataFrame(
-        {name or f"unnamed {place}": column for place, (name, column) in enumerate(kept, 1)}
-    )
-    frame = frame.dropna(how="all").reset_index(drop=True)
-    has_row_names = not kept[0][0] and len(kept) > 1 and frame.iloc[:, 0].is_unique
-    if has_row_names:  # as R and pandas write them
-        frame = frame.set_index("unnamed 1").rename_axis(None)
-    for name in frame.columns.difference(named):
+def tidy(body: pd.DataFrame, names: list[Any], comma: bool | None, layout: Any) -> Dataset:
+    """From the cells under the header, where empty ones are missing."""
+    names = [" ".join(label(name).split()) for name in names] + [""] * body.shape[1]
+    check_names([name for name in names if name])
+    body, notes = _table(body, max(place for place, name in enumerate(names) if name) + 1)
+    if notes:
+        warn(f"Text outside the table was left out: {listing(notes, 3)}.")
+    columns, coded, plain = dict[str, pd.Series](), {}, not notes
+    for name, (_, raw) in zip(names, body.items(), strict=False):
+        column, codes = clean_column(raw, comma)
+        if codes:
+            coded[name] = codes
+        if column.dtype.kind in "if" and raw.dtype.kind == "O":
+            plain &= not any(isinstance(cell, str) for cell in raw[column.notna()])
+        if name or column.notna().any():
+            columns[name or f"unnamed {len(columns) + 1}"] = column
+    frame = pd.DataFrame(columns, copy=False)
+    if all(column.hasnans for column in columns.values()):
+        frame = frame.dropna(how="all").reset_index(drop=True)
+    numbers = [column.to_numpy() for _, column in frame.items() if column.dtype.kind in "if"]
+    last = range(max(len(frame) - _SUMMARY_ROWS, len(frame) // 2, 2), len(frame))
+    for row in [*last, 0] if last else []:
+        if _is_summary([(float(each[row]), each[:row] if row else each[1:]) for each in numbers]):
+            shown = listing(frame.iloc[row].dropna().map(label), 4)
+            raise RmscalError(f"the row {shown} holds totals or means of the others. Delete it.")
+    if "unnamed 1" in columns and len(columns) > 1 and frame["unnamed 1"].is_unique:
+        frame = frame.set_index("unnamed 1").rename_axis(None)  # row names, from R or pandas
+    doubts = {name: _MERGING.format(name, *codes) for name, codes in coded.items() if codes[1:]}
+    for name in set(frame.columns) - set(names):
         doubts[name] = f"A column has values but no name, so it is called {name!r}."
-    if remark:
-        doubts[None] = remark
-    retyped = (
-        raw
-        for (_, raw), new in zip(body.items(), columns, strict=True)
-        if new.dtype.kind in "if" and raw.dtype.kind == "O"
-    )
-    plain = not remark and all(is_plain(raw, comma and "separator" in layout) for raw in retyped)
-    return Dataset(frame, layout | {"decimal_comma": comma, "plain": plain}, doubts)
+    return Dataset(frame, {"decimal_comma": comma, "codes": coded, "plain": plain} | layout, doubts)
 
 
-def _without_footer(body: pd.DataFrame) -> tuple[pd.DataFrame, str | None]:
-    """Remarks under the table go; a row of totals would pass for a subject, so is an error."""
-    tail = [
-        [cell for cell in row if pd.notna(cell) and str(cell).strip()]
-        for row in body.tail(ROWS_SCANNED).to_numpy(object)
-    ]
-    end = len(tail)
-    while end and body.shape[1] > 1 and (not tail[end - 1] or _is_remark(tail[end - 1])):
-        end -= 1
-    for row in filter(None, tail[max(end - _SUMMARY_ROWS, 0) : end]):
-        if _SUMMARY.fullmatch(str(row[0]).strip(" :")) and sum(r[:1] == row[:1] for r in tail) == 1:
-            raise RmscalError(
-                f"the row {brief(row[0])} looks like a summary of the others. Delete it."
-            )
-    remarks = [row[0] for row in tail[end:] if row]
-    note = f"Text under the table was left out: {listing(remarks, 3)}." if remarks else None
-    return body.iloc[: len(body) - len(tail) + end], note
+def _table(body: pd.DataFrame, width: int) -> tuple[pd.DataFrame, list[Any]]:
+    """The table, and what lies past an empty column beside it, or as lone phrases under it."""
+    while width < body.shape[1] and body[width].notna().any():
+        width += 1
+    beside, body = body.iloc[:, width:].to_numpy(object), body.reindex(columns=range(width))
+    notes = list(beside[pd.notna(beside)])
+    while len(body) and width > 1:
+        cells = [cell for cell in body.iloc[-1].dropna() if str(cell).strip()]
+        if len(cells) > 1 or not all(isinstance(c, str) and " " in c.strip() for c in cells):
+            break
+        body, notes = body.iloc[:-1], cells + notes
+    return body, notes
 
 
-def _is_remark(cells: list[Any]) -> bool:
-    return len(cells) == 1 and isinstance(cells[0], str) and " " in cells[0].strip()
+def _is_summary(pairs: list[tuple[float, Floats]]) -> bool:
+    """Whether one of a row's numbers sums many of its column, or each is a sum or a mean.
+
+    A typical subject is near the mean too, so one number must be larger or finer than the rest.
+    """
+    all_match, one_stands_out = True, False
+    for value, rest in pairs:
+        is_hopeless = not all_match and (rest[:50] >= value).any()  # spares adding up the column
+        if is_hopeless or not np.isfinite(value) or len(rest := rest[np.isfinite(rest)]) < 2:
+            continue
+        decimals = next((count for count in range(9) if round(value, count) == value), 9)
+        rounding, is_a_count = 0.5 * 10.0**-decimals, len(rest) == 2 and value == 3
+        is_sum = abs(value - rest.sum()) <= rounding + 1e-4 * abs(value) and not is_a_count
+        if is_sum and value > rest.max() and np.count_nonzero(rest) >= _MANY_SUMMED:
+            return True
+        all_match &= is_sum or abs(value - rest.mean()) <= rounding
+        is_finer = decimals == 9 or (decimals > 0 and (rest.round(decimals - 1) == rest).all())
+        one_stands_out |= is_finer or value > rest.max()
+    return all_match and one_stands_out

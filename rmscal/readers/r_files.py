@@ -1,99 +1,73 @@
-"""R's `.rds` and `.rda`, with R's classes turned into pandas's."""
+"""R's `.rds` and `.rda`. rdata parses them; only the table that is wanted is converted."""
 
-from __future__ import annotations
-
-import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rmscal.readers.dataset import Dataset, Request, check_size
+from rmscal.errors import listing, warn
+from rmscal.readers.dataset import Dataset, Request, check_names, check_size
 from rmscal.readers.typed import labelled, optional
 
-_Attributes = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class _Table:
-    columns: Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class _Coded:
-    values: pd.Series
-    labels: dict[Any, str]
+_UTF8, _LATIN1 = 8, 4  # how R marks a string; by the second it means cp1252
 
 
 def read_r(request: Request) -> Dataset:
-    rdata, single = optional("rdata"), request.path.suffix.lower() == ".rds"
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of each class that it reads as the plain vector beneath
-        read = rdata.read_rds if single else rdata.read_rda
-        found = read(
-            request.path, constructor_dict=_CLASSES, default_encoding=request.encoding or "utf-8"
-        )
-    objects = {"": found} if single else {str(name): value for name, value in found.items()}
-    tables = [name for name, value in objects.items() if isinstance(value, _Table)]
-    chosen = request.pick(tables, tables, "data frame")
-    columns, labels, nested = {}, {}, []
-    for name, values in objects[chosen].columns.items():
-        if isinstance(values, _Coded):
-            values, labels[str(name)] = values.values, values.labels
-        if isinstance(values, list | dict | _Table) or values.shape[1:] not in ((), (1,)):
-            nested.append(str(name))
-        else:
-            columns[str(name)] = _series(values)
-    frame = pd.DataFrame(columns)
-    check_size(*frame.shape)
-    dataset = labelled(frame, labels, {"object": chosen})
-    if nested:
-        dataset.doubts[None] = (
-            f"Columns that hold matrices or lists were left out: {', '.join(nested)}."
-        )
-    return dataset
+    suffix = ".rds" if request.path.suffix.lower() == ".rds" else ".rda"
+    kinds = (parser := optional("rdata").parser).RObjectType
+    # Models hold three markers that rdata does not know. Each is laid out like one that it does.
+    kinds._missing_ = {248: kinds.NAMESPACE, 250: kinds.GLOBALENV, 252: kinds.GLOBALENV}.get
+    parsed = parser.parse_file(request.path, extension=suffix)
+    encoding = request.encoding or parsed.extra.encoding or "utf-8"
+
+    def values(node: Any) -> Any:
+        if node is None or node.info.type.name != "STR":
+            return () if node is None else node.value
+        marks = {_UTF8: "utf-8", _LATIN1: "cp1252", 0: encoding}
+        texts = ((each.value, marks[each.info.gp & (_UTF8 | _LATIN1)]) for each in node.value)
+        return np.array([None if raw is None else raw.decode(mark) for raw, mark in texts], object)
+
+    def attribute(node: Any, name: str) -> Any:
+        return values(_named(node.attributes).get(name))
+
+    objects = {"": parsed.object} if suffix == ".rds" else _named(parsed.object)
+    tables = [name for name, node in objects.items() if "data.frame" in attribute(node, "class")]
+    table = objects[chosen := request.pick(tables, tables, "data frame")]
+    check_names(names := list(attribute(table, "names")))
+    columns, labels = {}, {}
+    for name, node in zip(names, table.value, strict=True):
+        if node.info.type.name == "VEC" or np.prod(attribute(node, "dim")[1:]) > 1:
+            continue
+        column, classes = pd.Series(values(node)), attribute(node, "class")
+        if "factor" in classes:  # NA as a level, as from addNA, is a level in R too
+            levels = ["<NA>" if level is None else level for level in attribute(node, "levels")]
+            codes = column.fillna(0).astype(int) - 1
+            column = pd.Series(pd.Categorical.from_codes(codes, levels, "ordered" in classes))
+        elif "Date" in classes or "POSIXct" in classes:
+            ticks = column.where(np.isfinite(column)) * (86400e6 if "Date" in classes else 1e6)
+            column = pd.Series(ticks.round().to_numpy().astype("datetime64[us]"))
+        elif "integer64" in classes:
+            column = pd.Series(np.asarray(node.value, float).view(np.int64), dtype="Int64")
+            column = column.mask(column == np.iinfo(np.int64).min)
+        elif "haven_labelled" in classes:
+            column = column.mask(column.isin(attribute(node, "na_values")))
+            if len(missing := attribute(node, "na_range")):
+                column = column.mask(column.between(*missing))
+            if known := _named(node.attributes).get("labels"):
+                labels[name] = dict(zip(values(known), attribute(known, "names"), strict=True))
+        elif node.info.type.name == "LGL" and column.hasnans:
+            column = column.astype("boolean")
+        columns[name] = column
+    check_size(*(frame := pd.DataFrame(columns)).shape)
+    if nested := [name for name in names if name not in columns]:
+        warn(f"Columns that hold matrices or lists were left out: {listing(nested)}.")
+    return labelled(frame, labels, {"object": chosen})
 
 
-def _series(values: Any) -> pd.Series:
-    if isinstance(values, pd.Series):
-        return values
-    values = (values.values if hasattr(values, "dims") else values).ravel()
-    if values.dtype.kind == "b" and np.ma.is_masked(values):
-        return pd.Series(pd.arrays.BooleanArray(values.data, values.mask))
-    return pd.Series(values)
-
-
-def _factor(codes: Any, attributes: _Attributes) -> pd.Series:
-    """A level of NA, as from `addNA`, is missing."""
-    levels = pd.Series(attributes["levels"], dtype=object)
-    labels = levels.reindex(_series(codes).fillna(0).astype(int) - 1)
-    return pd.Series(pd.Categorical(labels, levels.dropna(), "ordered" in attributes["class"]))
-
-
-def _haven(values: Any, attributes: _Attributes) -> _Coded:
-    column, codes = _series(values), attributes.get("labels")
-    column = column.mask(column.isin(np.ravel(attributes.get("na_values", []))))
-    if "na_range" in attributes:
-        column = column.mask(column.between(*attributes["na_range"]))
-    if codes is None or not hasattr(codes, "dims"):
-        return _Coded(column, {})
-    return _Coded(
-        column, dict(zip(codes.values.tolist(), codes[codes.dims[0]].values.tolist(), strict=True))
-    )
-
-
-def _integer64(values: Any, attributes: _Attributes) -> pd.Series:
-    whole = pd.Series(np.asarray(values, float).view(np.int64))
-    return whole.mask(whole == np.iinfo(np.int64).min)
-
-
-_CLASSES = {
-    "data.frame": lambda columns, _: _Table(columns),
-    "factor": _factor,
-    "haven_labelled": _haven,
-    "integer64": _integer64,
-    "Date": lambda days, _: pd.to_datetime(_series(days).astype(float), unit="D"),
-    "POSIXct": lambda seconds, _: pd.to_datetime(_series(seconds).astype(float), unit="s"),
-}
+def _named(pairs: Any) -> dict[str, Any]:
+    """The items of a pairlist, such as an object's attributes."""
+    items = {}
+    while pairs is not None and pairs.info.type.name == "LIST":
+        symbol = pairs.tag.referenced_object or pairs.tag
+        items[symbol.value.value.decode(errors="replace")], pairs = pairs.value
+    return items

@@ -1,11 +1,7 @@
 """`read`: one call for every kind of data file."""
 
-from __future__ import annotations
-
 import codecs
-from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -15,15 +11,17 @@ from rmscal.formula.doubts import doubt_about, respelling
 from rmscal.formula.vectors import to_vector
 from rmscal.readers import typed
 from rmscal.readers.dataset import MAX_FILE_BYTES, Dataset, Request
-from rmscal.readers.delimited import read_delimited
+from rmscal.readers.delimited import COMPRESSED, read_delimited
 from rmscal.readers.layout import ROWS_SCANNED
 from rmscal.readers.r_files import read_r
 from rmscal.readers.workbook import read_workbook
 
+_TEXT = (".csv", ".tsv", ".tab", ".txt", *COMPRESSED)
 _READERS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), (read_delimited, ("encoding", "header"))),
+    **dict.fromkeys(_TEXT, (read_delimited, ("encoding", "header"))),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), (read_workbook, ("sheet", "header"))),
     **dict.fromkeys(typed.STATISTICAL, (typed.read_statistical, ("encoding",))),
+    ".xpt": (typed.read_statistical, ("encoding", "sheet")),
     **dict.fromkeys((".parquet", ".pq"), (typed.read_parquet, ())),
     ".rds": (read_r, ("encoding",)),
     **dict.fromkeys((".rda", ".rdata"), (read_r, ("encoding", "sheet"))),
@@ -31,12 +29,8 @@ _READERS = {
 
 
 def read(
-    path: StrPath,
-    *,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    header: int | None = None,
-) -> pd.DataFrame:
+    path: StrPath, *, encoding: str | None = None, sheet: str | None = None, header: int | None = None
+) -> pd.DataFrame:  # fmt: skip
     """A data file as a frame: CSV, TSV, Excel, Stata, SAS, SPSS, Parquet, or R's `.rds` and `.rda`.
 
     Value labels become levels and missing codes become missing. A column that may not be what it
@@ -44,17 +38,15 @@ def read(
 
     Args:
         encoding: Of a text file, such as "cp1250", where it is not Unicode or Western Windows.
-        sheet: The sheet, or the data frame in an `.rda`, where there are several.
+        sheet: The sheet, or the table in an `.rda` or `.xpt`, where there are several.
         header: The row of the column names, from 1, where it is not found rightly.
     """
     dataset = open_dataset(path, encoding, sheet, header)
-    warn_of_doubts(dataset, dataset.frame.columns)
+    warn_of_doubts(dataset, list(dataset.frame))
     return dataset.frame
 
 
-def open_dataset(
-    path: StrPath, encoding: str | None = None, sheet: str | None = None, header: int | None = None
-) -> Dataset:
+def open_dataset(path: StrPath, encoding: str | None, sheet: str | None, header: object) -> Dataset:
     file = Path(path).expanduser()
     if file.suffix.lower() not in _READERS:
         raise RmscalError(f"Cannot read {path}: its name must end in one of {', '.join(_READERS)}.")
@@ -67,27 +59,28 @@ def open_dataset(
         if file.stat().st_size > MAX_FILE_BYTES:
             raise RmscalError(f"it is past the limit of {MAX_FILE_BYTES:,} bytes.")
         encoding = encoding and codecs.lookup(encoding).name.removesuffix("-sig")
-        dataset = reader(Request(file, encoding, sheet, header))
-    except MemoryError:
+        if (dataset := reader(Request(file, encoding, sheet, header))).frame.empty:
+            raise RmscalError("it has no rows of data.")
+        return dataset
+    except (MemoryError, Warning):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
         cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or brief(error)
+        if isinstance(error, UnicodeDecodeError):
+            cause = "its text is not in the encoding taken. Give its encoding=, such as shift_jis"
         raise RmscalError(f"Cannot read {path}: {cause.rstrip('.')}.") from None
-    if dataset.frame.empty:
-        raise RmscalError(f"Cannot read {path}: it has no rows of data.")
-    return dataset
 
 
-def warn_of_doubts(dataset: Dataset, columns: Collection[Any], texts: bool = True) -> None:
+def warn_of_doubts(dataset: Dataset, columns: list[str], texts: bool = True) -> None:
     """Without `texts`, only of what no later step would refuse."""
-    for name, doubt in dataset.doubts.items():
-        if name is None or name in columns:
-            warn(doubt)
-    for name, column in dataset.frame.items():
-        if (
-            name in columns
-            and pd.api.types.infer_dtype(column) in ("categorical", "string")[: 1 + texts]
-        ):
-            vector = to_vector(column, name)
-            if found := doubt_about(vector, name) or respelling(vector, f"Column {name!r}"):
-                warn(f"{found}.")
+    for name in dataset.frame.columns.intersection(columns):
+        column, found = dataset.frame[name], dataset.doubts.get(name)
+        is_text = pd.api.types.infer_dtype(column) == "string"
+        if texts and is_text and name not in dataset.layout.get("codes", ()):
+            head = column.head(ROWS_SCANNED).dropna()  # identifiers would take long to sort
+            is_identifier = head.nunique() > ROWS_SCANNED / 2 and head.str.match("[A-Za-z]").all()
+            found = found or (None if is_identifier else doubt_about(to_vector(column, name), name))
+        elif column.dtype == "category":
+            found = found or respelling(to_vector(column, name), f"Column {name!r}")
+        if found:
+            warn(found if found.endswith((".", "?")) else f"{found}.")

@@ -1,72 +1,85 @@
 """Excel and OpenDocument workbooks."""
 
-from __future__ import annotations
-
 import re
-import warnings
 import zipfile
-from collections.abc import Iterable
-from pathlib import Path
+from functools import reduce
+from typing import Any
+from xml.etree.ElementTree import fromstring
 
+import numpy as np
 import pandas as pd
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, CellError
 
-from rmscal.errors import RmscalError
+from rmscal.errors import RmscalError, warn
 from rmscal.readers.cells import uses_decimal_comma
 from rmscal.readers.dataset import MAX_FILE_BYTES, Dataset, Request, check_size
 from rmscal.readers.layout import ROWS_SCANNED, filled, find_header, tidy
 
-_CELL_WITH_VALUE = re.compile(rb'<c r="([A-Z]+)([0-9]+)"[^>]*(?<!/)>')
+_CELL, _USED = rb'<c r="([A-Z]+)([0-9]+)"', rb"[^>]*(?<!/)>"
+_FORMULA_ALONE = rb'(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 _DIMENSION = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)([0-9]+)"')
 _MOST_CELLS = 30_000_000  # the reader lays out the whole rectangle, empty cells too
+_NO_VALUE, _PARTS = "#UNCOMPUTED", "xl/_rels/workbook.xml.rels"
+_FAILED = "Column {!r} has formulas with no stored value. Open the file in Excel, and save it."
 
 
 def read_workbook(request: Request) -> Dataset:
-    if zipfile.is_zipfile(request.path):
-        _check_extent(request.path)
-    with CalamineWorkbook.from_path(str(request.path)) as book, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*load_merged_cells")  # they are not used
-        sheets = {
-            name: book.get_sheet_by_name(name)
-            for name in book.sheet_names
-            if request.sheet in (None, name)
-        }
-        tables = [
-            name
-            for name, sheet in sheets.items()
-            if sum(filled(row) > 1 for row in sheet.to_python(nrows=ROWS_SCANNED)) > 3
-        ]
-        used = [name for name, sheet in sheets.items() if sheet.height]
-        name = request.pick(book.sheet_names, tables or used, "sheet")
-        check_size(sheets[name].total_height, sheets[name].total_width)
-        rows = sheets[name].to_python(skip_empty_area=False)
+    uncomputed = _look_inside(request) if zipfile.is_zipfile(request.path) else {}
+    merges = request.path.suffix.lower() != ".ods"
+    with CalamineWorkbook.from_path(str(request.path)) as book:
+        names = [name for name in book.sheet_names if request.sheet in (None, name)]
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in names}
+    heads = {name: sheet.to_python(nrows=ROWS_SCANNED) for name, sheet in sheets.items()}
+    tables = [name for name in names if sum(filled(row) > 1 for row in heads[name]) > 3]
+    name = request.pick(book.sheet_names, tables or list(filter(heads.get, names)), "sheet")
+    check_size(sheets[name].total_height, sheets[name].total_width)
+    rows: list[list[Any]] = sheets[name].to_python(skip_empty_area=False, preserve_errors=True)
     header = find_header(rows[:ROWS_SCANNED], request.header)
+    rows = [[c.value if isinstance(c, CellError) else c for c in row] for row in rows]
+    for row, column in uncomputed.get(name, []):
+        if row < len(rows) and column < len(rows[row]):
+            rows[row][column] = _NO_VALUE
+    layout = {"sheet": name, "skip": header}
+    for (top, left), (bottom, right) in sheets[name].merged_cell_ranges if merges else []:
+        if header < top < len(rows) and left < len(rows[top]) and filled(rows[top]) > 1:
+            layout["plain"] = False
+            for cells in rows[top : bottom + 1]:
+                cells[left : right + 1] = [rows[top][left]] * len(cells[left : right + 1])
     body = pd.DataFrame(rows[header + 1 :], columns=range(len(rows[header])), dtype=object)
-    return tidy(body, rows[header], uses_decimal_comma(body), {"sheet": name, "skip": header})
+    comma = uses_decimal_comma(zip(*rows[header + 1 :], strict=True))
+    dataset = tidy(body.mask(body == ""), rows[header], comma, layout)
+    for key in dataset.frame.columns[dataset.frame.isin([_NO_VALUE]).any()]:
+        dataset.doubts[key] = _FAILED.format(key)
+    return dataset
 
 
-def _check_extent(path: Path) -> None:
-    """Before anything is unpacked or laid out."""
-    with zipfile.ZipFile(path) as archive:
+def _look_inside(request: Request) -> dict[str, list[tuple[int, int]]]:
+    """Check the size before anything is laid out, and find each sheet's formulas without a value."""
+    uncomputed = {}
+    with zipfile.ZipFile(request.path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
             raise RmscalError(f"it unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes.")
-        for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            with archive.open(name) as sheet:
-                stated = _DIMENSION.findall(sheet.read(4096))
-            if stated and _area(stated) > _MOST_CELLS:  # formatting alone can stretch it
-                cells = (found.groups() for found in _CELL_WITH_VALUE.finditer(archive.read(name)))
-                if (area := _area(cells)) > _MOST_CELLS:
-                    raise RmscalError(
-                        f"a sheet spans {area:,} cells, out to {b''.join(stated[0]).decode()}; the limit "
-                        f"is {_MOST_CELLS:,}. Delete any stray cell far from the table, or save as CSV."
-                    )
+        if "content.xml" in archive.namelist():
+            if re.search(rb'rows-spanned="(?!1")', archive.read("content.xml")):
+                warn("Merged cells of an .ods file count only in their first row. Save as .xlsx.")
+            return {}
+        parts = {p.get("Id"): p.get("Target", "") for p in fromstring(archive.read(_PARTS))}
+        for sheet in fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+            part = next(parts[value] for key, value in sheet.items() if key.endswith("}id"))
+            xml = archive.read(part[1:] if part.startswith("/") else f"xl/{part}")
+            stated = _DIMENSION.findall(xml[:4096])  # formatting alone can stretch it
+            if _area(stated) > _MOST_CELLS and _area(re.findall(_CELL + _USED, xml)) > _MOST_CELLS:
+                far = b"".join(stated[0]).decode()
+                raise RmscalError(f"a sheet reaches {far}, past the limit. Delete any stray cell.")
+            uncomputed[sheet.attrib["name"]] = _places(re.findall(_CELL + _FORMULA_ALONE, xml))
+    return uncomputed
 
 
-def _area(cells: Iterable[tuple[bytes, ...]]) -> int:
-    letters, rows = b"A", 1
-    for column, row in cells:
-        letters, rows = (
-            max(letters, column, key=lambda name: (len(name), name)),
-            max(rows, int(row)),
-        )
-    return rows * sum(26**place * (letter - 64) for place, letter in enumerate(letters[::-1]))
+def _places(cells: list[tuple[bytes, bytes]]) -> list[tuple[int, int]]:
+    """From B3 to row 2 and column 1."""
+    columns = (reduce(lambda sum, letter: 26 * sum + letter - 64, name, 0) for name, _ in cells)
+    return [(int(row) - 1, column - 1) for (_, row), column in zip(cells, columns, strict=True)]
+
+
+def _area(cells: list[tuple[bytes, bytes]]) -> float:
+    return np.prod(np.max([(0, 0), *_places(cells)], axis=0) + 1.0)

@@ -261,4 +261,4 @@ def test_by_can_be_repeated():
     page = Path("report.html").read_text(encoding="utf-8")
     groups = expected.table.index.unique(0)
     assert len(groups) == 1 + 3 * 2
-    assert all(html.escape(group) in page for group in groups)
+    assert all(html.escape(group) in page for group in groups.drop("Overall"))

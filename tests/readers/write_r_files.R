@@ -21,3 +21,17 @@ classes <- data.frame(
 classes$scaled <- scale(1:3)
 classes$pair <- cbind(1:3, 4:6)
 saveRDS(classes, "classes.rds")
+
+# Text as R on Windows writes it: marked as latin1, or not marked at all.
+marked <- "caf\xe9 \x80"
+Encoding(marked) <- "latin1"
+texts <- data.frame(
+  region = c("NA", "EU", NA), marked = marked, until = as.Date(c("9999-12-31", "2024-01-31", NA)),
+  id = bit64::as.integer64(c("100000000000000001", "100000000000000002", NA))
+)
+saveRDS(texts, "texts.rds")
+saveRDS(data.frame(place = "caf\xe9"), "unmarked.rds", version = 2)
+saveRDS(data.frame(a = 1, a = 2, check.names = FALSE), "twice.rds")
+model <- glm(smoker ~ count, binomial, small)
+helper <- compiler::cmpfun(function(x) x + 1)
+save(model, helper, small, file = "workspace.RData")

@@ -99,3 +99,11 @@ def test_an_ordered_outcome():
     _, printed = run_in_r([r_of_report("d.csv", "ordered(grade) ~ z")])
     slope = float(re.search(r"\nz +(\S+)", printed)[1])
     same(slope, rc.lrm("ordered(grade) ~ z", DATA).params["z"], 1e-4)
+
+
+def test_r_reads_a_file_as_it_was_read():
+    coded = DATA.assign(dx=["250.1", "250.10", "038.9"] * 80).drop(columns="city")
+    coded.to_csv("codes.csv.gz", index=False)
+    coded.to_csv("table.txt", sep=" ", index_label=False, na_rep="NA")
+    scripts = [r_of_report(name, "y ~ bmi + factor(dx)") for name in ("codes.csv.gz", "table.txt")]
+    same(run_in_r(scripts)[0], [deviance("y ~ bmi + factor(dx)", coded)] * 2, 1e-6)
