@@ -15,7 +15,8 @@ _GROUPED = re.compile(
     r"[-+]?[1-9][0-9]{0,2}([.,' \xa0\u202f])[0-9]{3}(\1[0-9]{3})*(?P<decimals>(?!\1)[.,][0-9]+)?"
 )
 _DATE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}([ T].*)?")
-_DATE_FORMATS = "ISO8601|%d.%m.%Y|%d/%m/%Y|%m/%d/%Y|%d-%m-%Y|%m-%d-%Y|%d-%b-%Y|%d %b %Y"
+_DATE_FORMS = ["ISO8601", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"]
+_DATE_FORMS += ["%d-%b-%Y", "%d %b %Y"]
 _WORD = re.compile(r"(?i)(?!true$|false$)[^\W\d]")
 _DECIMAL, _PADDED = re.compile(r"-?[0-9]+[.,][0-9]+"), re.compile(r"0[0-9][0-9.]*")
 
@@ -99,9 +100,6 @@ def _dates(cells: list[Any]) -> list[pd.Timestamp]:
         return [pd.Timestamp(cell) for cell in cells]
     if not all(isinstance(cell, str) and _DATE.fullmatch(cell) for cell in cells):
         return []
-    readings = {
-        tuple(pd.to_datetime(cells, format=form, errors="coerce", utc=True).tz_localize(None))
-        for form in _DATE_FORMATS.split("|")
-    }
-    complete = [reading for reading in readings if not pd.isna(list(reading)).any()]
-    return list(complete[0]) if len(complete) == 1 else []
+    dates = (pd.to_datetime(cells, errors="coerce", utc=True, format=form) for form in _DATE_FORMS)
+    readings = {tuple(each.tz_localize(None)) for each in dates if not each.hasnans}
+    return list(readings.pop()) if len(readings) == 1 else []

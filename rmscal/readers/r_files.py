@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rmscal.errors import listing, warn
+from rmscal.errors import RmscalError, listing, warn
 from rmscal.readers.dataset import Dataset, Request, check_names, check_size
 from rmscal.readers.typed import labelled, optional
 
@@ -17,7 +17,10 @@ def read_r(request: Request) -> Dataset:
     kinds = (parser := optional("rdata").parser).RObjectType
     # Models hold three markers that rdata does not know. Each is laid out like one that it does.
     kinds._missing_ = {248: kinds.NAMESPACE, 250: kinds.GLOBALENV, 252: kinds.GLOBALENV}.get
-    parsed = parser.parse_file(request.path, extension=suffix)
+    try:
+        parsed = parser.parse_file(request.path, extension=suffix)
+    except (ValueError, NotImplementedError):
+        raise RmscalError("part of it is unreadable. Save the table alone, with saveRDS.") from None
     encoding = request.encoding or parsed.extra.encoding or "utf-8"
 
     def values(node: Any) -> Any:

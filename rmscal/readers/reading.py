@@ -9,20 +9,20 @@ from rmscal.display.files import StrPath
 from rmscal.errors import RmscalError, brief, warn, whole_number
 from rmscal.formula.doubts import doubt_about, respelling
 from rmscal.formula.vectors import to_vector
-from rmscal.readers import typed
 from rmscal.readers.dataset import MAX_FILE_BYTES, Dataset, Request
 from rmscal.readers.delimited import COMPRESSED, read_delimited
 from rmscal.readers.layout import ROWS_SCANNED
 from rmscal.readers.r_files import read_r
+from rmscal.readers.typed import read_labelled, read_parquet
 from rmscal.readers.workbook import read_workbook
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt", *COMPRESSED)
 _READERS = {
     **dict.fromkeys(_TEXT, (read_delimited, ("encoding", "header"))),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), (read_workbook, ("sheet", "header"))),
-    **dict.fromkeys(typed.STATISTICAL, (typed.read_statistical, ("encoding",))),
-    ".xpt": (typed.read_statistical, ("encoding", "sheet")),
-    **dict.fromkeys((".parquet", ".pq"), (typed.read_parquet, ())),
+    **dict.fromkeys((".dta", ".sav", ".zsav", ".por", ".sas7bdat"), (read_labelled, ("encoding",))),
+    ".xpt": (read_labelled, ("encoding", "sheet")),
+    **dict.fromkeys((".parquet", ".pq"), (read_parquet, ())),
     ".rds": (read_r, ("encoding",)),
     **dict.fromkeys((".rda", ".rdata"), (read_r, ("encoding", "sheet"))),
 }

@@ -12,14 +12,13 @@ from rmscal.errors import RmscalError, listing
 from rmscal.formula.vectors import label
 from rmscal.readers.dataset import Dataset, Request, check_names, check_size
 
-STATISTICAL = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
 _PARTLY = (
     "Column {!r} has labels for only some values ({}), so keeps its codes. Does any mean missing?"
 )
 _MEMBER = re.compile(rb"(?=HEADER RECORD\*{7}MEMB(?:ER|V8)  HEADER RECORD!{7})")
 
 
-def read_statistical(request: Request) -> Dataset:
+def read_labelled(request: Request) -> Dataset:
     import pyreadstat
 
     path, kind = request.path, request.path.suffix.lower()[1:]

@@ -46,8 +46,7 @@ def read_workbook(request: Request) -> Dataset:
             for cells in rows[top : bottom + 1]:
                 cells[left : right + 1] = [rows[top][left]] * len(cells[left : right + 1])
     body = pd.DataFrame(rows[header + 1 :], columns=range(len(rows[header])), dtype=object)
-    comma = uses_decimal_comma(zip(*rows[header + 1 :], strict=True))
-    dataset = tidy(body.mask(body == ""), rows[header], comma, layout)
+    dataset = tidy(body.mask(body == ""), rows[header], uses_decimal_comma(body.values.T), layout)
     for key in dataset.frame.columns[dataset.frame.isin([_NO_VALUE]).any()]:
         dataset.doubts[key] = _FAILED.format(key)
     return dataset
