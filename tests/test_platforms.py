@@ -21,7 +21,7 @@ import threadpoolctl
 
 import rmscal as rc
 from rmscal.cli.main import main, script
-from rmscal.display.files import replacing, write_text
+from rmscal.files.writing import replacing, write_text
 from rmscal.numerics import threads
 from rmscal.reporting.page import Figure
 from tests.support import mk, refused, risks

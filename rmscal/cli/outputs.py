@@ -13,7 +13,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from rmscal.display.files import replacing
+from rmscal.files.writing import replacing
 
 FIGURES, TABLES = (".png", ".svg", ".pdf"), (".csv", ".json")
 _FORMULA_START = re.compile(r"\s*[-=+@]|[\t\r]")

@@ -11,15 +11,15 @@ import click
 
 import rmscal as rc
 from rmscal.cli import outputs
-from rmscal.display.files import check_writable
+from rmscal.data.frames import Frame
 from rmscal.errors import RmscalError, listening, warn
-from rmscal.formula.frames import Frame
-from rmscal.models.fit import Fit
+from rmscal.files.writing import check_writable
+from rmscal.models.fits.fit import Fit
 from rmscal.readers.reading import open_dataset, warn_of_doubts
-from rmscal.workflows.external_pairs import risks_and_outcomes
-from rmscal.workflows.options import Options
-from rmscal.workflows.study import Study
-from rmscal.workflows.update_model import after_step_down
+from rmscal.verbs.external.model_pairs import risks_and_outcomes
+from rmscal.verbs.internal.options import Options
+from rmscal.verbs.internal.study import Study
+from rmscal.verbs.recalibration.update_model import after_step_down
 
 _FOR_PREDICTIONS = {"calibrate": "cal_curve", "validate": "val_prob", "assess": "assess"}
 _COLUMNS = ("weights", "freq_weights", "cluster", "group", "by")

@@ -8,14 +8,14 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from rmscal.data.doubts import respelling
+from rmscal.data.frames import Frame, to_numbers
+from rmscal.data.vectors import Vector, label
 from rmscal.errors import RmscalError, listing
-from rmscal.formula.doubts import respelling
 from rmscal.formula.evaluate import Columns, evaluate, require_numbers
-from rmscal.formula.frames import Frame, to_numbers
 from rmscal.formula.open_text import open_uses
 from rmscal.formula.predictors import Predictor
 from rmscal.formula.syntax import Node
-from rmscal.formula.vectors import Vector, label
 from rmscal.numerics.arrays import Bools, Floats
 
 MAX_CELLS = 100_000_000

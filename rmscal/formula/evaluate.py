@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from rmscal.data.vectors import Vector, collation_key, label
 from rmscal.errors import RmscalError, suggestion
 from rmscal.formula.open_text import ignores_levels, is_wrapper
 from rmscal.formula.syntax import Node, call, parse
-from rmscal.formula.vectors import Vector, collation_key, label
 from rmscal.numerics.arrays import Floats, expit, logit
 
 Columns = Mapping[str, Vector]

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from rmscal.data.doubts import doubt_about
+from rmscal.data.frames import Frame, check_row_count, to_weights
+from rmscal.data.vectors import Vector
 from rmscal.errors import RmscalError
 from rmscal.formula.design import Design, Term, complete_rows, evaluate_rows
-from rmscal.formula.doubts import doubt_about
 from rmscal.formula.evaluate import freeze, resolve_names
-from rmscal.formula.frames import Frame, check_row_count, to_weights
 from rmscal.formula.open_text import FACTOR_CALLS, open_uses
 from rmscal.formula.predictors import Predictor, coded_expression, declared, learn
 from rmscal.formula.syntax import Node, call, parse
 from rmscal.formula.terms import MAX_COLUMNS, Formula, expand
-from rmscal.formula.vectors import Vector
 from rmscal.numerics.arrays import Bools, Floats
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from rmscal.data.vectors import Vector
 from rmscal.errors import RmscalError, listing, warn
 from rmscal.formula.evaluate import constant_labels, constant_numbers, require_numbers
 from rmscal.formula.syntax import Node
-from rmscal.formula.vectors import Vector
 from rmscal.numerics.arrays import Bools, Floats
 from rmscal.numerics.splines import rcs_basis, rcs_knots
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from rmscal.errors import RmscalError, brief
-from rmscal.models.fit import Fit
+from rmscal.models.fits.fit import Fit
 from rmscal.models.from_statsmodels import from_statsmodels, is_statsmodels
-from rmscal.models.regression import Regression
+from rmscal.regression.regression import Regression
 
 
 def as_regression(fit: Any, purpose: str) -> Regression:

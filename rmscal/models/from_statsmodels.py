@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rmscal.data.frames import Frame, check_row_count, to_weights
+from rmscal.data.rows import Origin
 from rmscal.errors import RmscalError
 from rmscal.formula.design import check_cells
-from rmscal.formula.frames import Frame, check_row_count, to_weights
-from rmscal.formula.outcome import Outcome
-from rmscal.models.base import Origin
-from rmscal.models.regression import Records, Regression
 from rmscal.numerics.arrays import Bools, Floats
+from rmscal.outcomes.coding import Outcome
+from rmscal.regression.regression import Records, Regression
 
 _SAME_DEVIANCE = 1e-3
 _ACCEPTED = "rmscal takes a Logit, a binomial GLM with the logit link, or an OLS result"

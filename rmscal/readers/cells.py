@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from rmscal.formula.vectors import label
+from rmscal.data.vectors import label
 
 MISSING = ("", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", ".")
 NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from rmscal.data.frames import check_row_count
 from rmscal.errors import RmscalError, listing, suggestion
 from rmscal.formula.design import check_cells
-from rmscal.formula.frames import check_row_count
 
 MAX_FILE_BYTES, MAX_FILE_COLUMNS = 1_000_000_000, 20_000
 

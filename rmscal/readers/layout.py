@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rmscal.data.vectors import label
 from rmscal.errors import RmscalError, listing, warn
-from rmscal.formula.vectors import label
 from rmscal.numerics.arrays import Floats
 from rmscal.readers.cells import NUMBER, clean_column
 from rmscal.readers.dataset import Dataset, check_names

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from rmscal.display.files import StrPath
+from rmscal.data.doubts import doubt_about, respelling
+from rmscal.data.vectors import to_vector
 from rmscal.errors import RmscalError, brief, warn, whole_number
-from rmscal.formula.doubts import doubt_about, respelling
-from rmscal.formula.vectors import to_vector
+from rmscal.files.writing import StrPath
 from rmscal.readers.dataset import MAX_FILE_BYTES, Dataset, Request
 from rmscal.readers.delimited import COMPRESSED, read_delimited
 from rmscal.readers.layout import ROWS_SCANNED

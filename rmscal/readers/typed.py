@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from rmscal.data.vectors import label
 from rmscal.errors import RmscalError, listing
-from rmscal.formula.vectors import label
 from rmscal.readers.dataset import Dataset, Request, check_names, check_size
 
 _PARTLY = (

@@ -5,20 +5,20 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from rmscal.data.frames import Frame
+from rmscal.data.groups import OVERALL, names_in
 from rmscal.display.numbers import percent, with_limits
 from rmscal.display.printout import Heading, Note, Part, Table, Verbatim
 from rmscal.errors import RmscalError, confidence_level
-from rmscal.formula.frames import Frame
-from rmscal.models.fit import Fit
+from rmscal.models.fits.fit import Fit
 from rmscal.reporting import python_code
 from rmscal.reporting.page import WIDE, Figure, Section
 from rmscal.reporting.request import Brief, Findings
 from rmscal.reporting.subgroups import subgroups, without_small_groups
-from rmscal.workflows.assess import assessment
-from rmscal.workflows.decision_curve import decision_curve_of, net_benefit
-from rmscal.workflows.external_pairs import risks_and_outcomes
-from rmscal.workflows.groups import OVERALL, names_in
-from rmscal.workflows.observations import observe
+from rmscal.verbs.decision_curve import decision_curve_of, net_benefit
+from rmscal.verbs.external.assess import assessment
+from rmscal.verbs.external.model_pairs import risks_and_outcomes
+from rmscal.verbs.external.observations import observe
 
 
 def external(brief: Brief) -> Findings:

@@ -9,26 +9,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rmscal.data.groups import names_in
 from rmscal.display.numbers import percent, rounded, with_limits
 from rmscal.display.printout import Heading, Note, Part, Table, Verbatim
 from rmscal.errors import RmscalError
 from rmscal.measures.validation_indexes import indexes_of_event
-from rmscal.models.fit import Fit
-from rmscal.models.procedure import Procedure
-from rmscal.models.refitting import RegressionModel
+from rmscal.models.fits.fit import Fit
+from rmscal.models.procedures.procedure import Procedure
+from rmscal.regression.refitting import RegressionModel
 from rmscal.reporting import internal_groups, python_code, r_code
 from rmscal.reporting.methods import internal_methods
 from rmscal.reporting.page import WIDE, Figure, Section
 from rmscal.reporting.request import Brief, Findings
 from rmscal.reporting.subgroups import subgroups
-from rmscal.workflows.assess import Assessment
-from rmscal.workflows.calibrate import calibration, calibration_gap
-from rmscal.workflows.decision_curve import corrected_decision_curve, net_benefit
-from rmscal.workflows.groups import names_in
-from rmscal.workflows.instability import Instability, instability_of, watch_spread
-from rmscal.workflows.study import Study
-from rmscal.workflows.update_model import after_step_down
-from rmscal.workflows.validate import Validation, event_validation, indexes, validation
+from rmscal.verbs.decision_curve import corrected_decision_curve, net_benefit
+from rmscal.verbs.external.assess import Assessment
+from rmscal.verbs.internal.calibrate import calibration, calibration_gap
+from rmscal.verbs.internal.instability import Instability, instability_of, watch_spread
+from rmscal.verbs.internal.study import Study
+from rmscal.verbs.internal.validate import Validation, event_validation, indexes, validation
+from rmscal.verbs.recalibration.update_model import after_step_down
 
 RESAMPLES = 500
 _HEADLINES = {

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rmscal.data.groups import columns_of, names_in
 from rmscal.measures.sample import on_outcome_scale
 from rmscal.numerics.arrays import Floats, Ints
 from rmscal.reporting.subgroups import without_small_groups
-from rmscal.workflows.assess import Assessment, assessment
-from rmscal.workflows.groups import columns_of, names_in
-from rmscal.workflows.observations import observe
-from rmscal.workflows.resampled import Account
-from rmscal.workflows.study import Study
+from rmscal.verbs.external.assess import Assessment, assessment
+from rmscal.verbs.external.observations import observe
+from rmscal.verbs.internal.resampled import Account
+from rmscal.verbs.internal.study import Study
 
 _APPARENT = "These figures are apparent: the model was fitted to the same rows, so they flatter it."
 

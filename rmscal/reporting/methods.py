@@ -6,11 +6,11 @@ from typing import Any
 
 from rmscal.display.numbers import percent, significant
 from rmscal.formula.predictors import Predictor
-from rmscal.models.clusters import cluster_note
-from rmscal.models.fit import Fit
-from rmscal.models.refitting import RegressionModel
-from rmscal.models.stepdown import StepDown
-from rmscal.workflows.study import Study
+from rmscal.models.fits.fit import Fit
+from rmscal.regression.clusters import cluster_note
+from rmscal.regression.refitting import RegressionModel
+from rmscal.regression.stepdown import StepDown
+from rmscal.verbs.internal.study import Study
 
 
 def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[str]:

@@ -12,8 +12,8 @@ from typing import Any
 
 import jinja2
 
-from rmscal.display.files import StrPath, write_text
 from rmscal.display.printout import Part, Table
+from rmscal.files.writing import StrPath, write_text
 
 SQUARE, WIDE = (5.2, 6.0), (5.8, 4.4)
 

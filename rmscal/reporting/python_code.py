@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rmscal.formula.frames import Frame, named_column
-from rmscal.models.fit import Fit
+from rmscal.data.frames import Frame, named_column
+from rmscal.data.groups import names_in
+from rmscal.models.fits.fit import Fit
 from rmscal.numerics.rrandom import RRandom
 from rmscal.reporting.request import Brief
-from rmscal.workflows.groups import names_in
 
 _SILENT = ("seed", "n_jobs", "progress")
 

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from rmscal.formula.frames import named_column
+from rmscal.data.frames import named_column
 from rmscal.formula.model_frame import expand_over
 from rmscal.formula.predictors import coded_expression
 from rmscal.formula.syntax import Node, call, quote_text
 from rmscal.formula.terms import Formula, expand
-from rmscal.models.fit import Fit
-from rmscal.models.refitting import RegressionModel
+from rmscal.models.fits.fit import Fit
 from rmscal.numerics.rrandom import RRandom
+from rmscal.regression.refitting import RegressionModel
 from rmscal.reporting.r_reading import reading
 from rmscal.reporting.request import Brief
-from rmscal.workflows.study import Study
+from rmscal.verbs.internal.study import Study
 
 _RESERVED = "if|else|repeat|while|function|for|next|break|in|TRUE|FALSE|NULL|Inf|NaN|NA|T|F"
 _SUMMARIES = ("mean", "median", "sd", "min", "max")

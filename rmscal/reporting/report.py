@@ -11,17 +11,17 @@ from typing import Any
 import pandas as pd
 
 import rmscal
-from rmscal.display.files import StrPath, check_writable
 from rmscal.display.printout import Heading, Note, Part, Verbatim
 from rmscal.errors import RmscalError, listening
-from rmscal.models.fit import Fit
+from rmscal.files.writing import StrPath, check_writable
+from rmscal.models.fits.fit import Fit
 from rmscal.numerics.rrandom import RRandom
 from rmscal.reporting.external import external
 from rmscal.reporting.internal import internal
 from rmscal.reporting.page import Report, Section, render
 from rmscal.reporting.request import Brief, Findings, Source
-from rmscal.workflows.observations import to_thresholds
-from rmscal.workflows.options import Options
+from rmscal.verbs.external.observations import to_thresholds
+from rmscal.verbs.internal.options import Options
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "statsmodels", "matplotlib")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rmscal.reporting.page import Section
-from rmscal.workflows.options import Options
+from rmscal.verbs.internal.options import Options
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from rmscal.data.vectors import Vector
 from rmscal.display.numbers import plural
 from rmscal.display.printout import Note, Part
 from rmscal.errors import warn
-from rmscal.formula.vectors import Vector
 from rmscal.reporting.page import Figure, Section
-from rmscal.workflows.assess import Assessment
-from rmscal.workflows.observations import Observations
+from rmscal.verbs.external.assess import Assessment
+from rmscal.verbs.external.observations import Observations
 
 SMALLEST_GROUP = 10
 _MOST_DRAWN = 24

@@ -12,11 +12,10 @@ import numpy as np
 
 from rmscal.errors import RmscalError
 from rmscal.measures.sample import Role, Sample
-from rmscal.models.base import Model, Refits, Training, apparent_sample, training_sample
-from rmscal.models.procedure import Procedure
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.rrandom import RRandom
 from rmscal.resampling.failures import Failures
+from rmscal.resampling.model import Model, Refits, Training, apparent_sample, training_sample
 from rmscal.resampling.plans import Plan, Splits, batch_sizes
 from rmscal.resampling.progress import progress_bar
 from rmscal.resampling.workers import Workers
@@ -147,7 +146,7 @@ def run(
     with np.errstate(all="ignore"):
         apparent = [measure(original, "apparent")[0] for measure in measures]
     _keep_work_arrays_mapped()
-    workers = Workers.of(n_jobs, users_code=isinstance(model, Procedure))
+    workers = Workers.of(n_jobs, users_code=model.runs_users_code)
     most = min(model.batch_size, max(_MOST_DRAWS_AT_ONCE // plan.units.n, 1))
     if plan.size * len(model.rows.y) >= _WORTH_A_THREAD:  # an equal number of batches each
         most = -(-plan.size // (workers.count * -(-plan.size // (most * workers.count))))

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from rmscal.measures.sample import Ranking, Sample
-from rmscal.models.base import Model
 from rmscal.numerics.arrays import Floats, Ints
 from rmscal.resampling.engine import Measure, Replicates, Run
+from rmscal.resampling.model import Model
 
 
 @dataclass

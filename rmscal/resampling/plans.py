@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from rmscal.data.rows import Rows
 from rmscal.errors import RmscalError
-from rmscal.models.base import Rows
 from rmscal.numerics.arrays import Floats, Ints, kernel
 from rmscal.numerics.rrandom import RRandom
 

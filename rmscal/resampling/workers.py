@@ -15,8 +15,8 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from rmscal.errors import RmscalError, whole_number
-from rmscal.models.global_random import is_seeded
 from rmscal.numerics.threads import busy_threads, single_threaded_blas
+from rmscal.resampling.global_random import is_seeded
 
 _Task = TypeVar("_Task")
 _Done = TypeVar("_Done")

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rmscal as rc
-from rmscal.formula.vectors import to_series, to_vector
+from rmscal.data.vectors import to_series, to_vector
 from tests.support import mk, refused, same
 
 ROW = np.arange(200)

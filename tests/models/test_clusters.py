@@ -9,9 +9,9 @@ from scipy.special import expit
 
 import rmscal as rc
 from rmscal.models.adapt import as_regression
-from rmscal.models.base import Training
-from rmscal.models.refitting import RegressionModel
-from rmscal.models.stepdown import StepDown
+from rmscal.regression.refitting import RegressionModel
+from rmscal.regression.stepdown import StepDown
+from rmscal.resampling.model import Training
 from tests.support import refused, same
 
 

@@ -11,8 +11,8 @@ import statsmodels.formula.api as smf
 from scipy.special import logit
 
 import rmscal as rc
-from rmscal.models.base import Training
-from rmscal.models.refitting import RegressionModel
+from rmscal.regression.refitting import RegressionModel
+from rmscal.resampling.model import Training
 from tests.support import mk, same
 from validation.rare_predictors import FORMULA, rare_data
 

@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import rmscal as rc
-from rmscal.models.refitting import RegressionModel
+from rmscal.regression.refitting import RegressionModel
 from tests.support import mk, quiet, real, refused, risks, same, warned
 
 HOSTILE = "<script>alert(1)</script> $\\frac{ '\"`"

@@ -7,10 +7,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import rmscal as rc
-from rmscal.models.refitting import RegressionModel
+from rmscal.regression.refitting import RegressionModel
 from rmscal.resampling.held_out import HeldOut
-from rmscal.workflows.options import Options
-from rmscal.workflows.study import Study
+from rmscal.verbs.internal.options import Options
+from rmscal.verbs.internal.study import Study
 from tests.support import mk, quiet, real, refused, said, same, warned
 
 DATA = mk()

@@ -1,0 +1,1 @@
+"""Saved files, and writing that is whole or not at all."""

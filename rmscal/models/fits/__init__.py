@@ -1,0 +1,1 @@
+"""What `lrm` and `ols` return."""

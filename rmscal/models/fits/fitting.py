@@ -1,0 +1,147 @@
+"""`lrm` and `ols`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rmscal.data.frames import Frame, named_column
+from rmscal.data.rows import Origin
+from rmscal.errors import RmscalError, listening
+from rmscal.formula import model_frame
+from rmscal.formula.model_frame import ModelFrame
+from rmscal.formula.ordinal_checks import check_ordinal
+from rmscal.models.fits.estimates import Estimates
+from rmscal.models.fits.fit import Fit, FittedData
+from rmscal.models.fits.statistics import statistics
+from rmscal.numerics.arrays import Floats
+from rmscal.numerics.threads import single_threaded_blas
+from rmscal.outcomes.coding import Outcome, code_levels
+from rmscal.regression import statsmodels_fit
+from rmscal.regression.penalty import penalty_factors, penalty_matrix
+from rmscal.regression.regression import Records, Regression
+
+
+def lrm(
+    formula: str,
+    data: Any,
+    *,
+    event: object = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    penalty: float | Mapping[str, float] = 0,
+    cluster: Any = None,
+) -> Fit:
+    """Fit a logistic model: binary, or proportional odds if the outcome has more levels.
+
+    Args:
+        formula: An R formula, such as `"dead ~ rcs(age, 4) * sex"`.
+        data: A pandas or Polars frame. Incomplete rows are left out and counted.
+        event: The level to model. By default it is the last one, as in R.
+        weights: Sampling weights, as a column's name or values. Their scale changes nothing, and
+            standard errors are sandwich estimates.
+        freq_weights: How many subjects each row stands for. Every result is that of the rows
+            repeated so.
+        penalty: One number, or one for each of "simple", "nonlinear", "interaction" and
+            "nonlinear_interaction" terms.
+        cluster: What rows share, such as a patient or a hospital, as a column's name or values.
+            Standard errors, limits and tests are then cluster-robust, and resamples keep clusters
+            whole. `.` in the formula leaves the column out.
+
+    Examples:
+        >>> import rmscal as rc
+        >>> rc.lrm("y > 3 ~ service", rc.datasets.insteval()).params.round(4).to_dict()
+        {'Intercept': -0.1548, 'service=1': -0.1531}
+    """
+    return _fit(
+        formula, data, weights, freq_weights, penalty, cluster, partial(_levels, event=event)
+    )
+
+
+def ols(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    freq_weights: Any = None,
+    penalty: float | Mapping[str, float] = 0,
+    cluster: Any = None,
+) -> Fit:
+    """Fit a linear model by least squares. The arguments are those of `lrm`."""
+    return _fit(formula, data, weights, freq_weights, penalty, cluster, _numbers)
+
+
+def _levels(rows: ModelFrame, event: object) -> tuple[Outcome, Floats]:
+    outcome, y = code_levels(rows.response_name, rows.response, event)
+    if outcome.is_ordinal:
+        counts = np.bincount(y.astype(int), rows.frequencies).astype(float)
+        check_ordinal(outcome, counts, rows.response_written, rows.response.kind)
+    return outcome, y
+
+
+def _numbers(rows: ModelFrame) -> tuple[Outcome, Floats]:
+    if rows.response.is_factor:
+        raise RmscalError(
+            f"The outcome {rows.response_name} holds categories, such as "
+            f"{rows.response.levels[0]!r}. ols needs numbers; lrm fits categories."
+        )
+    return Outcome(rows.response_name), rows.response.values
+
+
+def _fit(
+    formula: str,
+    data: Any,
+    weights: Any,
+    freq_weights: Any,
+    penalty: Any,
+    cluster: Any,
+    read_outcome: Callable[[ModelFrame], tuple[Outcome, Floats]],
+) -> Fit:
+    frame = Frame(data, frozen=True)
+    with listening() as warnings:
+        if isinstance(cluster, str):
+            formula = model_frame.dot_without(formula, frame.spelling(cluster))
+        rows = model_frame.build(formula, frame, weights, freq_weights)
+        origin = Origin(frame.index, rows.used, frame)
+        if cluster is not None:
+            origin = origin.with_cluster(cluster)
+        fit = _solve(origin, rows, *read_outcome(rows), penalty)
+    assert fit.data is not None
+    given = {"weights": weights, "freq_weights": freq_weights}
+    named = {option: named_column(values) for option, values in given.items() if values is not None}
+    return replace(fit, data=replace(fit.data, warnings=tuple(warnings), weight_columns=named))
+
+
+def _solve(origin: Origin, rows: ModelFrame, outcome: Outcome, y: Floats, penalty: Any) -> Fit:
+    factors, design = penalty_factors(penalty), rows.design
+    terms = design.term_names
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        regression = Regression.pose(
+            Records(rows.x, y, rows.offset, rows.weights, rows.frequencies),
+            outcome,
+            origin,
+            design.column_names,
+            [terms[column.term] for column in design.columns],
+            [each.name for each in design.predictors if each.expression.kind == "name"],
+        )
+        regression = regression.with_penalty(penalty_matrix(design, regression, factors)).solve()
+        if not regression.separated:
+            has_estimator = regression.penalty is None and not outcome.is_ordinal
+            regression = (
+                statsmodels_fit.fit_scaled(regression) if has_estimator else regression.polish()
+            )
+        regression.warn_if_separated()
+        stats = statistics(regression)
+        estimates = Estimates.of(regression, design, stats)
+    return Fit(
+        rows.formula,
+        rows.response_expression,
+        estimates,
+        stats,
+        factors if regression.penalty is not None else {},
+        FittedData(regression, rows.columns, rows.repeats, rows.dropped),
+    )

@@ -1,0 +1,126 @@
+"""`from_coefficients`: a model as a paper prints it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rmscal.data.vectors import label
+from rmscal.errors import RmscalError, brief, choice, listing, number, suggestion
+from rmscal.formula import model_frame
+from rmscal.models.fits.estimates import Estimates
+from rmscal.models.fits.fit import Fit
+from rmscal.outcomes.coding import Outcome
+
+
+def from_coefficients(
+    formula: str,
+    coefficients: Any,
+    *,
+    levels: Mapping[str, Sequence[Any]] | None = None,
+    family: str = "logistic",
+    sigma: float | None = None,
+    covariance: Any = None,
+) -> Fit:
+    """A model from published coefficients, ready to predict, assess, update and save.
+
+    Args:
+        formula: With every knot written out, as in `rcs(age, c(40, 60, 75))`.
+        coefficients: By rms's names, or a list in rms's order with the intercept first.
+        levels: Each factor's levels, the reference first. The outcome's, if it is not 0/1, go here
+            too, with the event last.
+        family: "logistic" or "linear".
+        sigma: A linear model's residual standard deviation, if known.
+        covariance: Of the coefficients, in rms's order, if known.
+
+    Examples:
+        >>> model = from_coefficients(
+        ...     "dead ~ age + sex",
+        ...     {"Intercept": -5, "age": 0.05, "sex=male": 0.5},
+        ...     levels={"sex": ["female", "male"]},
+        ... )
+        >>> model.predict({"age": 90, "sex": "male"}).tolist()
+        [0.5]
+    """
+    linear = choice("family", family, ("logistic", "linear")) == "linear"
+    labels = _labels(levels)
+    source, response, design = model_frame.declare(formula, labels)
+    name = response.value if response.kind == "name" else str(response)
+    outcome = Outcome(name, () if linear else labels.get(name, ("0", "1")))
+    for unknown in labels.keys() - {*design.variables, name}:
+        raise RmscalError(
+            f"levels names {unknown!r}, which the formula lacks. {suggestion(unknown, design.variables)}"
+        )
+    if sigma is not None and not linear:
+        raise RmscalError('sigma= is for family="linear".')
+    names = [*outcome.intercept_names, *design.column_names]
+    values = _in_order(coefficients, names)
+    if (np.diff(values[: len(outcome.intercept_names)]) >= 0).any():
+        raise RmscalError("An ordinal model's intercepts must fall: each is for P(Y >= level).")
+    estimates = Estimates(
+        outcome,
+        design,
+        values,
+        np.zeros(len(design.columns)),
+        None if covariance is None else _covariance(covariance, names),
+        None if sigma is None else number("sigma", sigma, 0),
+    )
+    return Fit(source, response, estimates, pd.Series(dtype=float))
+
+
+def _labels(levels: Any) -> dict[str, tuple[str, ...]]:
+    if levels is not None and not isinstance(levels, Mapping):
+        raise RmscalError(
+            f'levels must be a dict such as {{"sex": ["f", "m"]}}, not {brief(levels)}.'
+        )
+    labels = {}
+    for name, given in (levels or {}).items():
+        labels[name] = (
+            tuple(map(label, given)) if pd.api.types.is_list_like(given, allow_sets=False) else ()
+        )
+        if len(set(labels[name])) < max(len(labels[name]), 2):
+            raise RmscalError(
+                f"levels of {name!r} must list two or more distinct values, not {brief(given)}."
+            )
+    return labels
+
+
+def _in_order(coefficients: Any, names: list[str]) -> np.ndarray:
+    wanted = f"The model's coefficients are {listing(names, 40)}"
+    if isinstance(coefficients, Mapping | pd.Series):
+        for unknown in [name for name in coefficients.keys() if name not in names]:  # noqa: SIM118
+            hint = " A factor needs its levels in levels=." * ("=" in str(unknown))
+            raise RmscalError(f"There is no coefficient {unknown!r}. {wanted}.{hint}")
+        if absent := [name for name in names if name not in coefficients]:
+            raise RmscalError(f"coefficients lacks {listing(absent)}.")
+        coefficients = [coefficients[name] for name in names]
+    if not pd.api.types.is_list_like(coefficients, allow_sets=False) or len(coefficients) != len(
+        names
+    ):
+        raise RmscalError(f"{wanted}: {len(names)} numbers, not {brief(coefficients)}.")
+    return np.array([number(name, value) for name, value in zip(names, coefficients, strict=True)])
+
+
+def _covariance(covariance: Any, names: list[str]) -> np.ndarray:
+    if isinstance(covariance, pd.DataFrame) and not isinstance(covariance.columns, pd.RangeIndex):
+        if not {*covariance.index} == {*covariance.columns} == {*names}:
+            raise RmscalError(f"covariance must have the labels {listing(names, 40)}, or none.")
+        covariance = covariance.loc[names, names]
+    matrix = np.asarray(covariance)
+    square = matrix.shape == (len(names),) * 2 and matrix.dtype.kind in "iuf"
+    if not square or not np.allclose(matrix, matrix.T) or not _positive(matrix):
+        raise RmscalError(
+            f"covariance must be a symmetric {len(names)} by {len(names)} positive definite matrix."
+        )
+    return matrix.astype(float)
+
+
+def _positive(matrix: np.ndarray) -> bool:
+    """Allowing for a printed matrix's rounding."""
+    if not (np.diag(matrix) > 0).all():
+        return False
+    spread = np.sqrt(np.diag(matrix))
+    return bool(np.linalg.eigvalsh(matrix / np.outer(spread, spread))[0] > -1e-6)

@@ -1,0 +1,291 @@
+"""`procedure`: any way of modelling, to be repeated whole in each resample."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from rmscal.data.frames import Frame, aligned, check_row_count, column_name, to_numbers
+from rmscal.data.rows import Origin, Rows
+from rmscal.data.vectors import to_vector
+from rmscal.display.numbers import plural
+from rmscal.display.printout import Heading, Note, Part, Printable, Verbatim
+from rmscal.errors import RmscalError, brief, listing, warn, whole_number
+from rmscal.measures.sample import Scale
+from rmscal.models.procedures.learners import (
+    Learner,
+    Predictor,
+    check_recipe,
+    is_classifier,
+    is_pairwise,
+    row_count,
+    take_rows,
+    without_column,
+)
+from rmscal.numerics.arrays import Floats, Ints
+from rmscal.outcomes.coding import Outcome, code_levels
+from rmscal.outcomes.event import marked
+from rmscal.resampling.model import Refits, Training
+
+_OF_THE_CODE = (DeprecationWarning, FutureWarning)  # the model of all the rows has shown them
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Procedure(Printable):
+    """What `procedure` returns: usable wherever a fit is.
+
+    Attributes:
+        pairwise: Whether `x` holds distances or a kernel, with a column for each row.
+        withheld: The cluster's column, if it was taken out of `x`.
+    """
+
+    learner: Learner
+    x: Any
+    rows: Rows
+    origin: Origin
+    outcome: Outcome
+    seed: int
+    pairwise: bool = False
+    withheld: str | None = None
+
+    event_level: ClassVar[int] = 1
+    resolution: ClassVar[float] = 0.0
+    batch_size: ClassVar[int] = 1
+    runs_users_code: ClassVar[bool] = True
+
+    @property
+    def y(self) -> pd.Series:
+        """The outcome of each row used: 1 for the event."""
+        kind = int if self.outcome.levels else float
+        return pd.Series(self.rows.y, self.origin.used_index, kind, self.outcome.event(), True)
+
+    @property
+    def fitted(self) -> Any:
+        """The estimator, or whatever the function returned, trained on all the rows."""
+        return self._predictor.model
+
+    def predict(self, data: Any = None) -> pd.Series:
+        """From the model of all the rows: for those rows, or for new ones like `X`."""
+        if data is None:
+            predicted = self._predictor(self._features(self._everyone, self._everyone))
+            return self._labelled(predicted, self.origin.used_index)
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        if self.pairwise:
+            data = _as_array(data)
+            if data.shape[1:] == self.origin.used.shape:
+                data = data[:, np.flatnonzero(self.origin.used)]
+        if hasattr(self.x, "columns") and (hasattr(data, "columns") or isinstance(data, Mapping)):
+            frame = Frame(data)
+            columns = {name: frame.series(str(name)) for name in self.x.columns}
+            as_fitted = hasattr(data, "columns") and {*columns} <= {*data.columns}
+            data = data[list(columns)] if as_fitted else pd.DataFrame(columns)
+            index = data.index if isinstance(data, pd.DataFrame) else None
+        return self._labelled(self._predictor(data), index)
+
+    def with_cluster(self, cluster: Any) -> Procedure:
+        """The same procedure, as if it had been given `cluster=`: a column's name, or values."""
+        origin = self.origin.with_cluster(cluster)
+        clustered = replace(self, origin=origin, learner=replace(self.learner, clustered=True))
+        if not isinstance(cluster, str) or origin.frame is None or self.pairwise:
+            return clustered
+        name = origin.frame.spelling(cluster)
+        if name not in map(str, self.x.columns):
+            return clustered
+        reduced = replace(clustered, x=without_column(self.x, name), withheld=name)
+        try:
+            reduced.apparent()
+        except Exception:  # it asks for the column itself, if only to drop it
+            return clustered
+        return reduced
+
+    def cluster_notes(self) -> list[str]:
+        if self.withheld is None:
+            return []
+        return [f"The column {self.withheld!r} marks the clusters, and is no predictor."]
+
+    def printout(self) -> list[Part]:
+        recipe = self.learner.recipe
+        return [
+            Heading("Modelling procedure"),
+            Verbatim(getattr(recipe, "__name__", None) or repr(recipe)),
+            Note(f"It predicts {self.outcome.event()} from {plural(len(self.rows.y), 'row')}."),
+            *map(Note, self.cluster_notes()),
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers have no use for the model of all the rows, only for what fitting it showed."""
+        state = dict(vars(self))
+        if state.pop("_predictor", None):
+            state["learner"] = self._predictor.learner
+        return state
+
+    @property
+    def scale(self) -> Scale:
+        return "risk" if self.outcome.levels else "mean"
+
+    def one_row_per_subject(self) -> Procedure:
+        return self
+
+    def apparent(self) -> Refits:
+        return Refits(_complete(self.predict().to_numpy(copy=True))[None], np.zeros(1, bool))
+
+    def refit(self, training: Training) -> Refits:
+        predictions, unseen, failures, warned = [], [], {}, list[str]()
+        learner = self._predictor.learner if "_predictor" in vars(self) else self.learner
+        for place, (counts, seed) in enumerate(zip(training.counts, training.seeds, strict=True)):
+            chosen = np.repeat(np.arange(len(counts)), counts.astype(int))
+            y = training.y[place % len(training.y)][chosen]
+            if self.outcome.levels and y.min() == y.max():
+                failures[place] = self.outcome.absence(int(1 - y[0]))
+                continue
+            try:
+                with _recording_warnings() as caught:
+                    x = self._features(chosen, chosen)
+                    predictor = learner.fit(x, y, self._marks[chosen], int(seed))
+                    predictions.append(_complete(predictor(self._features(self._everyone, chosen))))
+            except Exception as error:  # whatever the user's code raises costs one resample
+                failures[place] = _in_a_line(error)
+                continue
+            unseen.append(self._seen_and_unseen(predictions[-1], chosen, y, training.permuted))
+            of_the_fit = (
+                each.message for each in caught if not isinstance(each.message, _OF_THE_CODE)
+            )
+            warned += dict.fromkeys(map(_in_a_line, of_the_fit))
+        stacked, recall = (
+            np.reshape(predictions, (-1, len(self.rows.y))),
+            np.reshape(unseen, (-1, 3)),
+        )
+        separated = np.zeros(len(stacked), bool)
+        return Refits(stacked, separated, failures, recall=recall, warnings=tuple(warned))
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        x = self._features(self._everyone, self._everyone)
+        return self.learner.first_fit(x, self.rows.y, self._marks, self.seed)
+
+    @property
+    def _everyone(self) -> Ints:
+        return np.arange(len(self.rows.y))
+
+    @property
+    def _marks(self) -> Ints:
+        return self._everyone if self.origin.cluster is None else self.origin.cluster
+
+    def _labelled(self, predicted: Floats, index: pd.Index | None) -> pd.Series:
+        return marked(pd.Series(predicted, index, name="predicted"), self.outcome)
+
+    def _features(self, rows: Ints, trained_on: Ints) -> Any:
+        """A copy, which the user's code may change."""
+        x = take_rows(self.x, rows)
+        return x[:, trained_on] if self.pairwise else x
+
+    def _seen_and_unseen(
+        self, predicted: Floats, chosen: Ints, y: Floats, permuted: bool
+    ) -> list[float]:
+        """`chosen` are the rows that it was trained on, and `y` the outcomes that it was given."""
+        distinct, first = np.unique(chosen, return_index=True)
+        seen = np.mean((y[first] - predicted[distinct]) ** 2)
+        if permuted:  # every row was seen, but a new one's outcome would be any row's
+            unseen = y.var() + np.mean((predicted - y.mean()) ** 2)
+        else:
+            errors = np.delete(self.rows.y - predicted, distinct) ** 2
+            unseen = errors.sum() / np.float64(len(errors))
+        certain = np.isin(predicted, (0, 1)).sum() if self.outcome.levels else 0
+        return [float(seen), unseen, certain]
+
+
+def procedure(
+    estimator: Any, X: Any, y: Any, *, event: object = None, cluster: Any = None, seed: int = 0
+) -> Procedure:
+    """Wrap a way of modelling, so that every step of it is repeated in each resample.
+
+    Args:
+        estimator: A scikit-learn estimator or pipeline; or a function of `(X, y)`, with `y` as 0/1,
+            that returns a fitted model or a function from rows to risks. If the function has a
+            parameter `seed` it gets one per resample, and `groups` marks the rows that must share
+            a fold: a cluster, or the copies of a row.
+        X: The predictors, in any form that the estimator takes. Missing values stay in. For a
+            "precomputed" metric or kernel, a square matrix, of which both axes are resampled.
+        y: A binary or continuous outcome, or its column's name in `X`, which is then taken out.
+        event: The value of `y` to predict. By default the last in order, such as 1.
+        cluster: A label per row where rows are not independent, or its column's name in `X`, which
+            is then taken out. Every verb, and every inner cross-validation, keeps clusters whole.
+        seed: For a random learner's model of all the rows.
+
+    Examples:
+        >>> import rmscal as rc
+        >>> data = rc.datasets.insteval()[:500]
+        >>> def by_service(X, y):
+        ...     return rc.lrm("liked ~ service", X.assign(liked=y))
+        >>> rc.validate(procedure(by_service, data[["service"]], data["y"] > 3), seed=1).B
+        50
+    """
+    check_recipe(estimator)
+    frame = Frame(X) if hasattr(X, "columns") else None
+    x: Any = X.tocsr() if hasattr(X, "tocsr") else X if hasattr(X, "shape") else np.asarray(X)
+    if not x.shape:
+        raise RmscalError(f"X must be a table or an array, not {brief(X)}.")
+    if isinstance(y, str) and frame is not None:
+        y, x = frame.series(y), without_column(x, frame.spelling(y))
+    check_row_count(row_count(x))
+    labelled = isinstance(x, pd.DataFrame | pd.Series)
+    index = x.index if labelled else pd.RangeIndex(row_count(x))
+    series = aligned("y", y, index, labelled=labelled)
+    name = column_name(y) or "y"
+    vector = to_vector(series, "y")
+    used = ~vector.missing
+    if not used.all():
+        warn(f"{(~used).sum():,} of {plural(len(used), 'row')} left out, since y is missing.")
+    if pairwise := is_pairwise(estimator, x):
+        x = _as_array(x)[:, np.flatnonzero(used)]
+    series, vector, x = series[used], vector.take(used), take_rows(x, np.flatnonzero(used))
+    if len(np.unique(vector.values)) > 2 and not vector.is_factor and not is_classifier(estimator):
+        outcome, codes, labels = Outcome(name), to_numbers(series, "y").copy(), np.empty(0)
+    else:
+        outcome, codes = code_levels(name, vector, event)
+        if outcome.is_ordinal:
+            raise RmscalError(f"y must have two values, but has {listing(outcome.levels, 5)}.")
+        labels = np.array([series.iloc[int(np.argmax(codes == level))] for level in (0, 1)])
+    if event is not None and not outcome.levels:
+        raise RmscalError("event= needs an outcome with two values.")
+    model = Procedure(
+        Learner(estimator, labels, name),
+        x,
+        Rows(codes, np.ones(len(codes))),
+        Origin(index, used, frame),
+        outcome,
+        whole_number("seed", seed, 0, 2**31 - 1),
+        pairwise,
+    )
+    return model if cluster is None else model.with_cluster(cluster)
+
+
+def _as_array(x: Any) -> Any:
+    return x.tocsr() if hasattr(x, "tocsr") else np.asarray(x)
+
+
+def _complete(predictions: Floats) -> Floats:
+    if not np.isfinite(predictions).all():
+        raise RmscalError(
+            "The predictor gave no prediction for some rows. Impute their missing values within "
+            "the procedure, or leave those rows out."
+        )
+    return predictions
+
+
+def _recording_warnings() -> AbstractContextManager[Any]:
+    """Recording is process-wide, so other threads leave their warnings to be shown as they come."""
+    is_main = threading.current_thread() is threading.main_thread()
+    return warnings.catch_warnings(record=True) if is_main else nullcontext([])
+
+
+def _in_a_line(problem: object) -> str:
+    return f"{type(problem).__name__}: {' '.join(str(problem).split())[:200]}".rstrip(".")

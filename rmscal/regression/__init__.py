@@ -1,0 +1,1 @@
+"""Regressions on arrays: solving, covariance, penalty and step-down."""

@@ -1,0 +1,1 @@
+"""Validation of predictions made without these outcomes."""

@@ -1,0 +1,251 @@
+"""`assess`: external validation in one table, with an interval for every figure."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rmscal.data.groups import OVERALL
+from rmscal.display import axes, calibration_plot
+from rmscal.display.numbers import percent
+from rmscal.display.numbers import with_limits as with_limits
+from rmscal.display.printout import Heading, Note, Part, Printable, Table
+from rmscal.errors import choice, confidence_level, whole_number
+from rmscal.measures.assessment import Assessor
+from rmscal.measures.smooths import SMOOTHS, fit_smooth
+from rmscal.numerics.rrandom import RRandom
+from rmscal.numerics.threads import single_threaded_blas
+from rmscal.verbs.external.cal_curve import (
+    CalibrationCurve,
+    Curve,
+    curve_result,
+    smooth_table,
+    smoother_notes,
+)
+from rmscal.verbs.external.observations import Observations, observe, to_thresholds
+from rmscal.verbs.external.verdict import Verdict
+from rmscal.verbs.seeds import Seed
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_SIMULATIONS = 20_000
+_MOST_PANELS = 30
+_AT_A_GLANCE = ("AUC", "Observed/expected", "Slope", "ICI")
+_FEW_CLUSTERS = 20
+_INTERCEPTS = (
+    "Calibration-in-the-large is the intercept with the slope held at 1; Intercept is fitted "
+    "together with Slope. ICI, E50, E90, Emax and ECI measure the {} curve."
+)
+_ACROSS = (
+    "Share across: the subjects whose observed risk, read off the curve, lies on the other side of "
+    "the threshold from their prediction."
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Assessment(Printable):
+    """What `assess` returns.
+
+    Attributes:
+        table: `estimate`, `lower` and `upper` per measure. With `by`, the index is (group, measure),
+            and the last group is "Overall".
+        counts: `n` and `events` per group.
+        calibration: The curves that the errors are read from.
+    """
+
+    table: pd.DataFrame
+    counts: pd.DataFrame
+    calibration: CalibrationCurve
+    notes: tuple[str, ...]
+    origin: Seed
+
+    @property
+    def overall(self) -> pd.DataFrame:
+        """The part of `table` that is about all the rows."""
+        return self._tables()[OVERALL]
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        """`predicted`, `observed`, `lower` and `upper`."""
+        return self.calibration.curve
+
+    @property
+    def seed(self) -> int | RRandom:
+        """What to pass as `seed=` to repeat the simulated limits."""
+        return self.origin.value()
+
+    @property
+    def verdict(self) -> str:
+        """What the intervals show about all the rows, and how large the error is."""
+        return self.verdicts[OVERALL]
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """The same for each group."""
+        return {name: str(verdict) for name, verdict in self._verdicts().items()}
+
+    def printout(self) -> list[Part]:
+        return [*self.overall_printout(), *self.groups_printout(), *map(Note, self.notes)]
+
+    def overall_printout(self) -> list[Part]:
+        title = f"Performance, with {percent(self.calibration.conf_int)} intervals"
+        table = Table.of(self.overall.rename_axis(None))
+        return [Heading(title), table, Note(self.verdict)]
+
+    def groups_printout(self) -> list[Part]:
+        """A row per group, and what its intervals show."""
+        *groups, _ = self._tables().items()
+        rows = [
+            [name, *(f"{n:,}" for n in self.counts.loc[name])]
+            + [with_limits(table.loc[measure]) for measure in _AT_A_GLANCE]
+            for name, table in groups
+        ]
+        if not rows:
+            return []
+        parts: list[Part] = [Table([self.calibration.by or "", "n", "events", *_AT_A_GLANCE], rows)]
+        *verdicts, _ = self._verdicts().items()
+        parts += [Note(f"{self.calibration.title(name)}: {v}") for name, v in verdicts if v.finding]
+        if unjudged := [name for name, v in verdicts if v.has_too_few and not v.finding]:
+            parts.append(Note(f"There are too few events to judge: {', '.join(unjudged)}."))
+        return parts
+
+    def plot(
+        self, ax: Axes | None = None, *, label: str | None = None, group: str | None = None
+    ) -> Axes:
+        """The calibration curve with the main figures.
+
+        With `by`, a panel per group, whose first Axes is returned; given `ax`, all on that one;
+        given `group`, that group alone.
+        """
+        tables = self._tables()
+        name = None if group is None else choice("group", str(group), list(tables))
+        if name and len(tables) > 1:
+            ax = self.calibration.only(name).plot(ax, label=label)
+            calibration_plot.caption(ax, self._caption(name))
+            return ax
+        if len(tables) == 1:
+            alone = label is None and (ax is None or not axes.series(ax))
+            ax = self.calibration.plot(ax, label=label)
+            if alone:
+                calibration_plot.caption(ax, self._caption(OVERALL))
+            return ax
+        if ax is not None or len(tables) > _MOST_PANELS:
+            return self.calibration.plot(ax, label=label)
+        squares = calibration_plot.panel(len(tables))
+        for name, square in zip(tables, squares, strict=True):
+            self.plot(square, group=name)
+        calibration_plot.share_scale(squares)
+        return squares[0]
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        if self.table.index.nlevels == 1:
+            return {OVERALL: self.table}
+        return {name: self.table.xs(name) for name in self.counts.index}
+
+    def _verdicts(self) -> dict[str, Verdict]:
+        return {name: Verdict(t, *self.counts.loc[name]) for name, t in self._tables().items()}
+
+    def _caption(self, group: str) -> str:
+        table, (n, events) = self._tables()[group], self.counts.loc[group]
+        names = ("AUC", "O/E", "Slope", "ICI")
+        figures = (with_limits(table.loc[measure]) for measure in _AT_A_GLANCE)
+        lines = [f"{name} {figure}" for name, figure in zip(names, figures, strict=True)]
+        return "\n".join([f"n = {n:,}, {events:,} events", *lines])
+
+
+def assess(
+    p: Any,
+    y: Any,
+    *,
+    by: Any = None,
+    thresholds: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
+    event: object = None,
+    smoother: str | None = None,
+    conf_int: float = 0.95,
+    B: int = 1000,
+    seed: int | RRandom | None = None,
+) -> Assessment:
+    """Discrimination, calibration and overall accuracy of predictions made without these outcomes.
+
+    Args:
+        p: Predicted probabilities.
+        y: Outcomes with two values.
+        by: A site, subgroup or period per row, for the same figures in each; or several such
+            columns, for each combination.
+        thresholds: Decision thresholds at which to read the observed risk.
+        weights: Sampling weights.
+        cluster: A label per row, where rows with the same one are not independent.
+        event: The value of `y` that `p` predicts. It is needed for labels other than no and yes,
+            unless `p` is a model's own predictions. Of two numbers it is the larger.
+        smoother: "loess", "lowess" or "spline". By default loess, or lowess where ties or
+            skew make loess swing.
+        B: How many curves to simulate for the limits of ICI and its kin. Nothing else is random.
+        seed: For that simulation. Without one, a seed is drawn and kept in the result.
+
+    Examples:
+        >>> p, y = [0.1, 0.2, 0.3, 0.6, 0.7, 0.9] * 10, [0, 0, 1, 0, 1, 1] * 10
+        >>> assess(p, y, seed=1).table.loc["AUC"].round(3).tolist()
+        [0.889, 0.808, 0.97]
+    """
+    level, cuts = confidence_level(conf_int), to_thresholds(thresholds, 100).tolist()
+    smoother = smoother and choice("smoother", smoother, SMOOTHS)
+    simulations = whole_number("B", B, 20, MAX_SIMULATIONS)
+    seen = observe(p, y, event, weights=weights, cluster=cluster, by=by)
+    return assessment(seen, seed, cuts, smoother, level, simulations)
+
+
+def assessment(
+    seen: Observations,
+    seed: int | RRandom | None,
+    cuts: Sequence[float] = (),
+    smoother: str | None = None,
+    level: float = 0.95,
+    simulations: int = 1000,
+) -> Assessment:
+    origin, stream = Seed.open(seed)
+    groups = {**dict(seen.groups() if seen.by else ()), OVERALL: seen}
+    tables, curves = {}, {}
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        for name, group in groups.items():
+            own = stream if name == OVERALL else copy.copy(stream)  # no group depends on another
+            smooth = fit_smooth(group.sample, group.survey, smoother)
+            rows = Assessor(group.sample, group.survey, level).table(smooth, cuts, simulations, own)
+            tables[name] = pd.DataFrame(rows.values(), pd.Index(rows, name="measure"), dtype=float)
+            drawn = smooth_table(smooth, None, "binomial", level)
+            curves[name if seen.by else None] = Curve(group, smooth.name, drawn)
+    counts = {name: (len(group.y), int(group.y.sum())) for name, group in groups.items()}
+    return Assessment(
+        pd.concat(tables, names=["group"]) if seen.by else tables[OVERALL],
+        pd.DataFrame(counts, ["n", "events"]).T,
+        curve_result(seen, curves, level, []),
+        (*_notes(seen, groups, curves, cuts), *origin.notes()),
+        origin,
+    )
+
+
+def _notes(
+    seen: Observations,
+    groups: dict[str, Observations],
+    curves: dict[str | None, Curve],
+    thresholds: Sequence[float],
+) -> list[str]:
+    notes = [f"{seen.heading()}. {_INTERCEPTS.format([*curves.values()][-1].smoother)}"]
+    notes += smoother_notes(curves)
+    notes += [_ACROSS] * bool(thresholds)
+    notes += [*seen.dropped, *seen.certainty_notes(), *seen.survey_notes()]
+    for name, group in groups.items():
+        where = "" if name == OVERALL else f"{name}: "
+        notes += [where + note for note in group.separation_notes()]
+        if group.cluster is not None and group.survey.n_units < _FEW_CLUSTERS:
+            notes.append(f"{where}So few clusters ({group.survey.n_units}) give rough limits.")
+    if seen.cluster is not None and any(group.cluster is None for group in groups.values()):
+        notes.append("A group that is a single cluster has limits for that cluster alone.")
+    return notes

@@ -1,0 +1,32 @@
+"""A model's predictions for new rows, beside those rows' outcomes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from rmscal.data.frames import Frame
+from rmscal.data.vectors import to_vector
+from rmscal.errors import RmscalError
+from rmscal.models.fits.fit import Fit
+
+
+def risks_and_outcomes(model: Fit, data: Any, y: Any, event: object) -> tuple[pd.Series, pd.Series]:
+    """The event is the model's own, unless `event` names it among other labels in `y`."""
+    outcome = model.estimates.outcome
+    if len(outcome.levels) != 2:
+        raise RmscalError(f"This needs a model of a binary outcome, which {outcome.name} is not.")
+    if y is None and event is not None:
+        raise RmscalError(f"The model has its own event, {outcome.event()}. Leave event out.")
+    if y is None:
+        return model.predict(data), model.outcomes(data)
+    risks, given = model.predict(data), Frame(data).beside("y", y)
+    if event is None:
+        try:
+            given = pd.Series(outcome.code(to_vector(given, "y")), name=outcome.event())
+        except RmscalError as error:
+            raise RmscalError(
+                f"{error} Say with event which value means {outcome.event()}."
+            ) from None
+    return risks, given.set_axis(risks.index)

@@ -1,0 +1,264 @@
+"""Predicted risks and observed outcomes as users hand them over, checked and paired."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rmscal.data.doubts import check_spelling
+from rmscal.data.frames import aligned, check_row_count, column_name, to_numbers, to_weights
+from rmscal.data.groups import columns_of, crossed, names_in
+from rmscal.data.vectors import Vector, to_series, to_vector
+from rmscal.display.numbers import plural
+from rmscal.errors import RmscalError, listing, warn
+from rmscal.measures.sample import Ranking, Sample
+from rmscal.measures.uncertainty import Survey
+from rmscal.numerics.arrays import Bools, Floats
+from rmscal.outcomes.coding import Outcome, code_levels
+from rmscal.outcomes.event import event_in_words, event_of
+
+_MOST_NAMES = 5  # a longer list is more likely labels, with some rows missing
+_HELD = (
+    "On the logit scale they count as 0.001 and 0.999, or as just beyond the other risks if those "
+    "go further."
+)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Complete pairs, with `y` as 0/1.
+
+    Attributes:
+        used: Which of the rows given they are.
+    """
+
+    p: Floats
+    y: Floats
+    outcome: Outcome
+    used: Bools
+    index: pd.Index
+    weights: Floats | None = None
+    cluster: Floats | None = None
+    by: Vector | None = None
+    dropped: tuple[str, ...] = ()
+    by_name: str | None = None
+
+    @property
+    def event(self) -> str:
+        return event_in_words(self.outcome)
+
+    @cached_property
+    def sample(self) -> Sample:
+        """With weights as sampling weights: scaled to a mean of 1."""
+        return self.weighed_by(None if self.weights is None else self.weights / self.weights.mean())
+
+    def weighed_by(self, weights: Floats | None) -> Sample:
+        ranking = Ranking(self.p[None], "risk")
+        weight = np.ones((1, len(self.p))) if weights is None else ranking.arrange(weights)
+        return Sample(ranking, ranking.arrange(self.y), weight)
+
+    @cached_property
+    def survey(self) -> Survey:
+        """How the rows of `sample` were drawn."""
+        cluster = None
+        if self.cluster is not None:
+            cluster = pd.factorize(self.sample.ranking.arrange(self.cluster)[0])[0]
+        return Survey(self.sample.weight[0], cluster, self.weights is not None, self.n_rarer)
+
+    @property
+    def n_rarer(self) -> int:
+        """How many have the event, or lack it if that is rarer."""
+        return int(min(self.y.sum(), len(self.y) - self.y.sum()))
+
+    def groups(self) -> Iterator[tuple[str, Observations]]:
+        assert self.by is not None
+        for code, level in enumerate(self.by.levels):
+            yield level, self.take(np.flatnonzero(self.by.values == code))
+
+    def take(self, rows: Any) -> Observations:
+        """Some rows. Within a single cluster they are taken as independent."""
+        weights, cluster = (v if v is None else v[rows] for v in (self.weights, self.cluster))
+        if cluster is not None and np.ptp(cluster) == 0:
+            cluster = None
+        return replace(
+            self, p=self.p[rows], y=self.y[rows], weights=weights, cluster=cluster, by=None
+        )
+
+    def heading(self) -> str:
+        return f"n = {len(self.y):,}, of whom {int(self.y.sum()):,} with {self.event}"
+
+    def survey_notes(self) -> list[str]:
+        notes = ["Weights are sampling weights: their scale changes nothing."]
+        notes *= self.weights is not None
+        if self.cluster is not None:
+            notes.append(f"The limits allow for {plural(self.survey.n_units, 'cluster')}.")
+        return notes
+
+    def separation_notes(self) -> list[str]:
+        """For a result that has a calibration slope."""
+        events, others = (self.p[self.y == outcome] for outcome in (1, 0))
+        if not len(events) or not len(others):
+            return ["Events or non-events are lacking, so some measures do not exist."]
+        apart = events.min() >= others.max() or events.max() <= others.min()
+        note = "The predictions separate events from non-events, so no finite slope fits them."
+        return [note] * bool(apart and np.ptp(self.p) > 0)
+
+    def certainty_notes(self, treatment: str = _HELD) -> list[str]:
+        """For a result that has a fit on the logit scale."""
+        certain = (self.p == 0) | (self.p == 1)
+        if not certain.any():
+            return []
+        return [
+            f"Predictions of exactly 0 or 1: {certain.sum():,}, of which the outcome contradicts "
+            f"{(certain & (self.p != self.y)).sum():,}. {treatment}"
+        ]
+
+
+def observe(
+    p: Any,
+    y: Any,
+    event: object = None,
+    *,
+    weights: Any = None,
+    cluster: Any = None,
+    by: Any = None,
+    by_argument: str = "by",
+    regroup: Callable[[Vector], Vector] = lambda labels: labels,
+    scores: bool = False,
+) -> Observations:
+    """Pair the inputs row by row. With `scores`, `p` may be any numbers."""
+    if getattr(p, "ndim", 1) == 2 and p.shape[1] == 2:
+        raise RmscalError("p has two columns. From predict_proba, pass the event's: p[:, 1].")
+    if 0 < len(names := names_in(by, len(p) if hasattr(p, "__len__") else 0)) < _MOST_NAMES:
+        raise RmscalError(
+            f"{by_argument} names {listing(names)}, but there are no data to look in. Pass the "
+            f"columns themselves, such as data[{by!r}]."
+        )
+    by_columns = columns_of(by)
+    grouping = {
+        by_argument if len(by_columns) == 1 else f"{by_argument} ({name or place})": values
+        for place, (name, values) in enumerate(by_columns, start=1)
+    }
+    optional = {"weights": weights, "cluster": cluster}
+    series, index = pair(
+        {"p": p, "y": y} | {name: v for name, v in optional.items() if v is not None} | grouping
+    )
+    risk, outcome = to_numbers(series["p"], "p"), to_vector(series["y"], "y")
+    labels = {
+        name: to_vector(series[name], name, dates_as_levels=True)
+        for name in ("cluster", *grouping)
+        if name in series
+    }
+    for name, vector in {"y": outcome, **labels}.items():
+        check_spelling(vector, name)
+    weight = to_weights(series["weights"], "weights") if "weights" in series else None
+    absent = {"p missing": np.isnan(risk), "y missing": outcome.missing}
+    for name, vector in labels.items():
+        if not name.startswith("by"):  # a row in no group of `by` still counts overall
+            absent[f"{name} missing"] = vector.missing
+    if weight is not None:
+        absent["weights missing or 0"] = ~(weight > 0)
+    used, dropped = drop_incomplete(absent)
+    labels = {name: vector.take(used) for name, vector in labels.items()}
+    groups = None
+    if grouping:
+        groups = crossed([regroup(labels[name]) for name in grouping], by_argument)
+        dropped += _ungrouped_notes(groups)
+    if "cluster" in labels and np.ptp(labels["cluster"].values) == 0:
+        raise RmscalError("cluster has one level, so no limits can allow for it. Leave it out.")
+    risk, outcome = risk[used], outcome.take(used)
+    _check_outcome(risk, outcome)
+    if not scores:
+        check_risks(risk)
+    name = column_name(y) or "y"
+    event = event_of(p, name, outcome) if event is None else event
+    coded, events = code_levels(name, outcome, event)
+    return Observations(
+        risk,
+        events,
+        coded,
+        used,
+        index,
+        None if weight is None else weight[used] * 1.0,
+        labels["cluster"].values if "cluster" in labels else None,
+        groups,
+        dropped,
+        ", ".join(name for name, _ in by_columns if name) or None,
+    )
+
+
+def _ungrouped_notes(groups: Vector) -> tuple[str, ...]:
+    if not (ungrouped := groups.missing.sum()):
+        return ()
+    if ungrouped == len(groups.values):
+        raise RmscalError("by is missing in every row.")
+    note = f"by is missing in {plural(ungrouped, 'row')}: in no group, but counted overall."
+    warn(note)
+    return (note,)
+
+
+def pair(given: dict[str, Any]) -> tuple[dict[str, pd.Series], pd.Index]:
+    """Inputs of one length, whose Series all have one index."""
+    first, values = next(iter(given.items()))
+    labelled = [v.index for v in given.values() if isinstance(v, pd.Series)]
+    index = to_series(values, first).index
+    if labelled and len(labelled[0]) == len(index):
+        index = labelled[0]
+    check_row_count(len(index))
+    if not len(index):
+        raise RmscalError(f"{first} is empty.")
+    return {name: aligned(name, values, index) for name, values in given.items()}, index
+
+
+def drop_incomplete(absent: dict[str, Bools]) -> tuple[Bools, tuple[str, ...]]:
+    """The rows that no reason applies to, and a note that counts the others."""
+    used = ~np.any(list(absent.values()), axis=0)
+    if used.all():
+        return used, ()
+    reasons = "; ".join(
+        f"{reason}: {rows.sum():,}" for reason, rows in absent.items() if rows.any()
+    )
+    if not used.any():
+        raise RmscalError(f"None of the {len(used):,} rows is complete ({reasons}).")
+    note = f"{(~used).sum():,} of {plural(len(used), 'row')} left out ({reasons})."
+    warn(note)
+    return used, (note,)
+
+
+def check_risks(risk: Floats, argument: str = "p") -> None:
+    known = risk[~np.isnan(risk)]
+    if len(known) and not 0 <= known.min() <= known.max() <= 1:
+        percentages = known.min() >= 0 and known.max() <= 100
+        hint = "percentages, divide them by 100" if percentages else "logits, apply expit to them"
+        raise RmscalError(
+            f"{argument} must hold probabilities from 0 to 1, but runs from {known.min():.10g} to "
+            f"{known.max():.10g}. If these are {hint}."
+        )
+
+
+def to_thresholds(given: Any, most: int, argument: str = "thresholds") -> Floats:
+    """Distinct probabilities in rising order."""
+    listed = [] if given is None else [given] if np.isscalar(given) else given
+    values = to_numbers(to_series(listed, argument), argument)
+    values = np.unique([float(f"{value:.14g}") for value in values])  # 0.1 + 0.2 is meant as 0.3
+    if not ((values >= 0) & (values < 1)).all() or len(values) > most:
+        raise RmscalError(
+            f"{argument} must be at most {most:,} values from 0 to below 1, such as [0.1, 0.2], not "
+            f"{listing(values)}."
+        )
+    return values
+
+
+def _check_outcome(risk: Floats, outcome: Vector) -> None:
+    distinct = pd.unique(outcome.values)
+    swapped = not outcome.is_factor and ((distinct > 0) & (distinct < 1)).any()
+    if swapped and distinct.max() <= 1 and len(pd.unique(risk)) <= 2 and (risk % 1 == 0).all():
+        raise RmscalError("p and y look swapped: predictions come first, and outcomes second.")
+    if len(distinct) > 2:
+        values = [outcome.levels[int(v)] for v in distinct] if outcome.is_factor else distinct
+        raise RmscalError(f"y must have two values, such as 0 and 1, but has {listing(values, 5)}.")

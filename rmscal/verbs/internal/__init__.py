@@ -1,0 +1,1 @@
+"""Validation by resampling a model's own rows."""

@@ -1,0 +1,1 @@
+"""Repairs of predictions and models."""

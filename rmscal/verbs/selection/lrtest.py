@@ -1,0 +1,66 @@
+"""`lrtest`: the likelihood ratio test of nested models."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rmscal.display.numbers import significant
+from rmscal.display.printout import Part, Printable, Table, Verbatim
+from rmscal.errors import RmscalError
+from rmscal.measures.uncertainty import chi_square_p
+from rmscal.models.adapt import with_likelihood
+from rmscal.models.fits.fit import Fit
+from rmscal.regression.regression import Regression
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LikelihoodRatioTest(Printable):
+    """What `lrtest` returns.
+
+    Attributes:
+        table: One row: `L.R. Chisq`, `d.f.` and `P`.
+    """
+
+    table: pd.DataFrame
+    formulas: tuple[str, str]
+
+    def printout(self) -> list[Part]:
+        models = Verbatim("Model 1: {}\nModel 2: {}".format(*self.formulas))
+        return [models, Table.of(self.table, default=significant)]
+
+
+def lrtest(fit1: Fit, fit2: Fit) -> LikelihoodRatioTest:
+    """The likelihood ratio test of two nested models of the same rows, in either order."""
+    small, large = sorted(
+        (with_likelihood(fit, "lrtest") for fit in (fit1, fit2)), key=lambda r: len(r.names)
+    )
+    if fit1.penalty or fit2.penalty:
+        raise RmscalError("lrtest needs unpenalised fits. Use .anova() for a penalised one.")
+    y = [each.rows.by_subject(each.rows.by_record(each.rows.y)) for each in (small, large)]
+    if small.outcome.levels != large.outcome.levels or not np.array_equal(y[0], y[1]):
+        raise RmscalError(
+            f"The two models must have the same outcome and rows; they have {len(y[0]):,} and "
+            f"{len(y[1]):,}. Missing values in an extra predictor are the usual cause."
+        )
+    df = len(large.names) - len(small.names)
+    if df == 0 or not _nested(small, large):
+        raise RmscalError("The models are not nested: one must be the other with terms added.")
+    less, more = (r.at_solution.deviance[0] * r.scaling.y_spread**2 for r in (small, large))
+    chi_square = len(y[0]) * np.log(less / more) if small.is_linear else less - more
+    test = {"L.R. Chisq": chi_square, "d.f.": df, "P": chi_square_p(chi_square, df)}
+    return LikelihoodRatioTest(pd.DataFrame(test, [""]), (fit1.formula, fit2.formula))
+
+
+def _nested(small: Regression, large: Regression) -> bool:
+    """Whether the large model can reproduce any linear predictor of the small one."""
+    mix = np.random.default_rng(0).normal(size=(1, len(small.names)))
+    target = small.predict(mix)[0][small.rows.of_subject] / large.scaling.y_spread
+    rows = large.rows.of_subject
+    target -= 0 if large.offset is None else large.offset[rows]
+    x = large.columns.values[rows]
+    x, target = x - x.mean(axis=0), target - target.mean()
+    residual = target - x @ np.linalg.lstsq(x, target)[0]
+    return bool(np.abs(residual).max() < 1e-6 * (1 + np.abs(target).max()))
