@@ -16,7 +16,7 @@ _MERGING = "Column {!r} is kept as text: as numbers, {!r} and {!r} would merge. 
 
 
 def filled(row: Any) -> int:
-    return sum(bool(str(cell).strip()) for cell in row)
+    return sum(map(bool, map(str.strip, map(str, row))))
 
 
 def find_header(rows: list[list[Any]], given: int | None) -> int:
