@@ -10,7 +10,7 @@ from rmscal.data.vectors import Vector, collation_key
 from rmscal.errors import RmscalError, listing
 from rmscal.formula.syntax import Node, quote_text
 from rmscal.numerics.arrays import Bools, Floats, Ints
-from rmscal.outcomes.coding import Outcome
+from rmscal.outcomes.outcome import Outcome
 
 _RARE, _RARE_THIRD_LEVEL = 0.02, 0.1  # shares of the subjects
 _MISSING_CODE = re.compile(r"-[1-9]|-?(7+|8+|9+[6-9]?)")

@@ -51,10 +51,10 @@ def logistic_line(sample: Sample) -> LogisticLine:
     return line
 
 
-def calibration_in_the_large(sample: Sample) -> Floats:
-    """The intercept with the slope held at 1."""
+def calibration_in_the_large(sample: Sample, slope: float = 1.0) -> Floats:
+    """The intercept with the slope held fixed."""
     weight = sample.weight
-    logits = np.where(weight > 0, sample.ranking.logit, 0.0)
+    logits = np.where(weight > 0, slope * sample.ranking.logit, 0.0)
     rate = row_dot(weight, sample.observed) / weight.sum(axis=1)
     # The shift lies between those that put the highest and the lowest prediction at the rate.
     low, high = logit(rate) - logits.max(axis=1), logit(rate) - logits.min(axis=1)

@@ -4,26 +4,17 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from rmscal.measures import scores
 from rmscal.measures.calibration_line import largest_gap, linear_line, logistic_line
 from rmscal.measures.discrimination import Concordance, mean_difference
+from rmscal.measures.measure import Ranges
 from rmscal.measures.sample import Role, Sample
 from rmscal.numerics.arrays import Floats, expit
 
-LOGISTIC = ("Dxy", "R2", "Intercept", "Slope", "Emax", "D", "U", "Q", "B", "g", "gp")
-LINEAR = ("R-square", "MSE", "g", "Intercept", "Slope")
-POSSIBLE = {  # the others can take any value
-    "Dxy": (-1, 1),
-    "R2": (-np.inf, 1),
-    "Emax": (0, 1),
-    "B": (0, 1),
-    "gp": (-1, 1),
-    "R-square": (-np.inf, 1),
-    "MSE": (0, np.inf),
-}
 _LARGEST_LOGIT = 40.0  # as in rms: one wild prediction of a separated refit must not swamp U and Q
 
 
@@ -41,6 +32,13 @@ class LogisticIndexes:
     ideal_training: bool
     as_rms: bool = False
     stepped_down: bool = False
+
+    names: ClassVar[tuple[str, ...]] = (
+        "Dxy", "R2", "Intercept", "Slope", "Emax", "D", "U", "Q", "B", "g", "gp"
+    )  # fmt: skip
+    possible: ClassVar[Ranges] = {
+        "Dxy": (-1, 1), "R2": (-np.inf, 1), "Emax": (0, 1), "B": (0, 1), "gp": (-1, 1)
+    }  # fmt: skip
 
     def __call__(self, sample: Sample, role: Role) -> Floats:
         training = role != "test"
@@ -79,9 +77,7 @@ class LogisticIndexes:
         if sample.n_levels > 2:  # one intercept's likelihood cannot be set against all levels'
             u = q = zero + np.nan
         d, brier = scores.discrimination_index(chi_square, n), scores.squared_error(sample)
-        # The last column is no index: it shows where `as_rms` would have taken another gp.
-        median = scores.median_level(sample.level_weights)
-        return np.column_stack([dxy, r2, intercept, slope, emax, d, u, q, brier, g, gp, median])
+        return np.column_stack([dxy, r2, intercept, slope, emax, d, u, q, brier, g, gp])
 
     def _training_gp(self, sample: Sample) -> Floats:
         if not self.as_rms or sample.n_levels == 2:
@@ -92,12 +88,13 @@ class LogisticIndexes:
         return mean_difference(sample, expit(sample.ranking.logit + shift[:, None]))
 
 
-def indexes_of_event(sample: Sample, role: Role) -> Floats:
+class EventIndexes(LogisticIndexes):
     """An ordinal model's indexes as a model of its one event. Its training slope is then not 1."""
-    ranking = copy.copy(sample.ranking)
-    ranking.thresholds = None
-    binary = Sample(ranking, sample.observed, sample.weight)
-    return LogisticIndexes(ideal_training=False)(binary, role)
+
+    def __call__(self, sample: Sample, role: Role) -> Floats:
+        ranking = copy.copy(sample.ranking)
+        ranking.thresholds = None
+        return super().__call__(Sample(ranking, sample.observed, sample.weight), role)
 
 
 @dataclass(frozen=True)
@@ -106,6 +103,9 @@ class LinearIndexes:
 
     ideal_training: bool
     as_rms: bool = False
+
+    names: ClassVar[tuple[str, ...]] = ("R-square", "MSE", "g", "Intercept", "Slope")
+    possible: ClassVar[Ranges] = {"R-square": (-np.inf, 1), "MSE": (0, np.inf)}
 
     def __call__(self, sample: Sample, role: Role) -> Floats:
         training = role != "test"

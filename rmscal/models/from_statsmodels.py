@@ -13,7 +13,7 @@ from rmscal.data.rows import Origin
 from rmscal.errors import RmscalError
 from rmscal.formula.design import check_cells
 from rmscal.numerics.arrays import Bools, Floats
-from rmscal.outcomes.coding import Outcome
+from rmscal.outcomes.coding import with_levels
 from rmscal.regression.regression import Records, Regression
 
 _SAME_DEVIANCE = 1e-3
@@ -60,7 +60,7 @@ def from_statsmodels(result: Any) -> Regression:
     names = np.array(model.exog_names, object)
     regression = Regression.pose(
         records,
-        Outcome(name, () if linear else ("0", "1")),
+        with_levels(name, () if linear else ("0", "1")),
         _origin(model, used),
         list(names[slopes]),
         list(_terms(model, names)[slopes]),

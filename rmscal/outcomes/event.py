@@ -9,7 +9,8 @@ import pandas as pd
 
 from rmscal.data.vectors import Vector
 from rmscal.errors import RmscalError
-from rmscal.outcomes.coding import Outcome
+from rmscal.outcomes.categorical import Binary
+from rmscal.outcomes.outcome import Outcome
 
 _MARK = "rmscal.event"
 _PLAIN_PAIRS = (["no", "yes"], ["n", "y"], ["false", "true"])
@@ -17,7 +18,7 @@ _PLAIN_PAIRS = (["no", "yes"], ["n", "y"], ["false", "true"])
 
 def marked(risks: pd.Series, outcome: Outcome) -> pd.Series:
     """A binary model's risks, which now carry their event wherever the Series goes."""
-    if len(outcome.levels) == 2:
+    if isinstance(outcome, Binary):
         risks.attrs[_MARK] = [outcome.name, *outcome.levels]
     return risks
 
@@ -41,9 +42,3 @@ def event_of(p: Any, name: str, y: Vector) -> str | None:
         f"{name} is {levels[0]!r} or {levels[1]!r}, which does not say what the predictions are the "
         f"risk of. Name it: event={levels[0]!r} or event={levels[1]!r}."
     )
-
-
-def event_in_words(outcome: Outcome) -> str:
-    """A column of 0 and 1 that is named after its event, as `fit.y` is, needs no "= 1"."""
-    is_stated = outcome.levels == ("0", "1") and any(sign in outcome.name for sign in "<=>")
-    return outcome.name if is_stated else outcome.event()

@@ -11,7 +11,7 @@ from rmscal.measures.sample import Scale
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.likelihood import Likelihood
 from rmscal.numerics.newton import Solution, Status, maximise
-from rmscal.outcomes.coding import Outcome
+from rmscal.outcomes.outcome import Outcome
 from rmscal.regression.regression import Regression
 from rmscal.regression.stepdown import StepDown
 from rmscal.resampling.model import Refits, Training
@@ -87,12 +87,9 @@ class RegressionModel:
     def refit(self, training: Training) -> Refits:
         regression = self.regression
         likelihood = regression.likelihood(self.rows.weigh(training.counts), training.y)
-        places, failures = np.arange(len(training.counts)), {}
-        if not regression.is_linear:
-            absent = likelihood.level_weights() == 0
-            for place in places[absent.any(axis=1)]:
-                failures[int(place)] = self.outcome.absence(int(absent[place].argmax()))
-            likelihood, places = likelihood.take(~absent.any(axis=1)), places[~absent.any(axis=1)]
+        failures = self.outcome.unfit(training.y, likelihood.weight)
+        places = np.delete(np.arange(len(training.counts)), list(failures))
+        likelihood = likelihood.take(np.isin(np.arange(len(training.counts)), places))
         if not len(places):
             return self._none(failures)
         start: Floats | None = None if regression.separated else regression.parameters

@@ -18,7 +18,7 @@ from rmscal.numerics.columns import SharedColumns
 from rmscal.numerics.likelihood import Binary, Derivatives, Gaussian, Likelihood
 from rmscal.numerics.newton import OwnUnits, Status, maximise
 from rmscal.numerics.ordinal import Ordinal
-from rmscal.outcomes.coding import Outcome
+from rmscal.outcomes.outcome import Outcome
 from rmscal.regression.clusters import cluster_covariance
 from rmscal.regression.conditioning import check_rank, orthogonalising
 from rmscal.regression.scaling import Scaling

@@ -13,7 +13,6 @@ from rmscal.data.groups import names_in
 from rmscal.display.numbers import percent, rounded, with_limits
 from rmscal.display.printout import Heading, Note, Part, Table, Verbatim
 from rmscal.errors import RmscalError
-from rmscal.measures.validation_indexes import indexes_of_event
 from rmscal.models.fits.fit import Fit
 from rmscal.models.procedures.procedure import Procedure
 from rmscal.regression.refitting import RegressionModel
@@ -27,7 +26,7 @@ from rmscal.verbs.external.assess import Assessment
 from rmscal.verbs.internal.calibrate import calibration, calibration_gap
 from rmscal.verbs.internal.instability import Instability, instability_of, watch_spread
 from rmscal.verbs.internal.study import Study
-from rmscal.verbs.internal.validate import Validation, event_validation, indexes, validation
+from rmscal.verbs.internal.validate import Validation, indexes, validation
 from rmscal.verbs.recalibration.update_model import after_step_down
 
 RESAMPLES = 500
@@ -104,22 +103,22 @@ def _resample(study: Study, thresholds: list[float]) -> tuple[dict[str, Any], Va
     measures: dict[str, Any] = {"indexes": indexes(study), "gap": gap}
     if outcome.levels:
         measures["benefit"] = benefit
-    if outcome.is_ordinal:
-        measures["event"] = indexes_of_event
+    if of_target := outcome.indexes_of_target():
+        measures["event"] = of_target
     spread = None
     if study.method == "boot":
         spread = watch_spread(study, thresholds[0] if thresholds else None, study.conf_int or 0.95)
     resampled = dict(zip(measures, study.run(list(measures.values()), spread), strict=True))
     results: dict[str, Any] = {
-        "validate": validation(study, resampled["indexes"]),
+        "validate": validation(study, measures["indexes"], resampled["indexes"]),
         "calibrate": calibration(study, gap, resampled["gap"]),
     }
     if outcome.levels:
         results["decision_curve"] = corrected_decision_curve(study, benefit, resampled["benefit"])
     if spread:
         results["instability"] = instability_of(study, spread, gap, resampled["gap"])
-    if outcome.is_ordinal:
-        return results, event_validation(study, resampled["event"])
+    if of_target:
+        return results, validation(study, of_target, resampled["event"])
     return results, results["validate"]
 
 

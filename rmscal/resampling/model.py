@@ -8,7 +8,7 @@ from typing import Protocol
 from rmscal.data.rows import Origin, Rows
 from rmscal.measures.sample import Ranking, Sample, Scale
 from rmscal.numerics.arrays import Bools, Floats, Ints
-from rmscal.outcomes.coding import Outcome
+from rmscal.outcomes.outcome import Outcome
 
 
 @dataclass(frozen=True)

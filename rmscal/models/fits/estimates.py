@@ -14,7 +14,7 @@ from rmscal.errors import RmscalError, confidence_level
 from rmscal.formula.design import Design
 from rmscal.measures.uncertainty import critical_value
 from rmscal.numerics.arrays import Bools, Floats, row_dot
-from rmscal.outcomes.coding import Outcome
+from rmscal.outcomes.outcome import Outcome
 from rmscal.regression.regression import Regression
 from rmscal.regression.separation import is_unbounded
 

@@ -319,7 +319,7 @@ class Fit(Printable):
     def _named(self, y: Floats, index: pd.Index) -> pd.Series:
         outcome = self.estimates.outcome
         return pd.Series(
-            y, index, float, outcome.name if outcome.is_ordinal else outcome.event(), True
+            y, index, float, outcome.name if outcome.is_ordinal else outcome.label, True
         )
 
     def _used_columns(self) -> dict[str, Vector]:

@@ -20,7 +20,8 @@ from rmscal.models.fits.fit import Fit, FittedData
 from rmscal.models.fits.statistics import statistics
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.threads import single_threaded_blas
-from rmscal.outcomes.coding import Outcome, code_levels
+from rmscal.outcomes.coding import code_levels, with_levels
+from rmscal.outcomes.outcome import Outcome
 from rmscal.regression import statsmodels_fit
 from rmscal.regression.penalty import penalty_factors, penalty_matrix
 from rmscal.regression.regression import Records, Regression
@@ -89,7 +90,7 @@ def _numbers(rows: ModelFrame) -> tuple[Outcome, Floats]:
             f"The outcome {rows.response_name} holds categories, such as "
             f"{rows.response.levels[0]!r}. ols needs numbers; lrm fits categories."
         )
-    return Outcome(rows.response_name), rows.response.values
+    return with_levels(rows.response_name, ()), rows.response.values
 
 
 def _fit(

@@ -37,7 +37,7 @@ def fit_printout(
         Verbatim(f"{'lrm' if outcome.levels else 'ols'}({formula})"),
     ]
     if len(outcome.levels) == 2:
-        parts.append(Note(f"The event is {outcome.event()}."))
+        parts.append(Note(f"The event is {outcome.label}."))
     parts += map(Note, notes)
     if penalty:
         parts += [

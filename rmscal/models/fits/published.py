@@ -13,7 +13,7 @@ from rmscal.errors import RmscalError, brief, choice, listing, number, suggestio
 from rmscal.formula import model_frame
 from rmscal.models.fits.estimates import Estimates
 from rmscal.models.fits.fit import Fit
-from rmscal.outcomes.coding import Outcome
+from rmscal.outcomes.coding import with_levels
 
 
 def from_coefficients(
@@ -49,7 +49,7 @@ def from_coefficients(
     labels = _labels(levels)
     source, response, design = model_frame.declare(formula, labels)
     name = response.value if response.kind == "name" else str(response)
-    outcome = Outcome(name, () if linear else labels.get(name, ("0", "1")))
+    outcome = with_levels(name, () if linear else labels.get(name, ("0", "1")))
     for unknown in labels.keys() - {*design.variables, name}:
         raise RmscalError(
             f"levels names {unknown!r}, which the formula lacks. {suggestion(unknown, design.variables)}"

@@ -13,7 +13,7 @@ from rmscal.formula.design import Design, Term
 from rmscal.formula.predictors import CODINGS, Predictor
 from rmscal.formula.syntax import parse
 from rmscal.models.fits.estimates import Estimates
-from rmscal.outcomes.coding import Outcome
+from rmscal.outcomes.coding import with_levels
 
 
 def to_plain(estimates: Estimates) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def from_plain(plain: dict[str, Any]) -> Estimates:
     ).without_spare_levels()
     size, covariance = len(plain["names"]), plain["centred_covariance"]
     estimates = Estimates(
-        Outcome(plain["outcome"]["name"], tuple(plain["outcome"]["levels"])),
+        with_levels(plain["outcome"]["name"], tuple(plain["outcome"]["levels"])),
         design,
         numbers(plain["coefficients"], size),
         numbers(plain["centre"], len(design.columns)),

@@ -31,8 +31,9 @@ from rmscal.models.procedures.learners import (
     without_column,
 )
 from rmscal.numerics.arrays import Floats, Ints
-from rmscal.outcomes.coding import Outcome, code_levels
+from rmscal.outcomes.coding import code_levels, with_levels
 from rmscal.outcomes.event import marked
+from rmscal.outcomes.outcome import Outcome
 from rmscal.resampling.model import Refits, Training
 
 _OF_THE_CODE = (DeprecationWarning, FutureWarning)  # the model of all the rows has shown them
@@ -65,7 +66,7 @@ class Procedure(Printable):
     def y(self) -> pd.Series:
         """The outcome of each row used: 1 for the event."""
         kind = int if self.outcome.levels else float
-        return pd.Series(self.rows.y, self.origin.used_index, kind, self.outcome.event(), True)
+        return pd.Series(self.rows.y, self.origin.used_index, kind, self.outcome.label, True)
 
     @property
     def fitted(self) -> Any:
@@ -116,7 +117,7 @@ class Procedure(Printable):
         return [
             Heading("Modelling procedure"),
             Verbatim(getattr(recipe, "__name__", None) or repr(recipe)),
-            Note(f"It predicts {self.outcome.event()} from {plural(len(self.rows.y), 'row')}."),
+            Note(f"It predicts {self.outcome.label} from {plural(len(self.rows.y), 'row')}."),
             *map(Note, self.cluster_notes()),
         ]
 
@@ -138,13 +139,13 @@ class Procedure(Printable):
         return Refits(_complete(self.predict().to_numpy(copy=True))[None], np.zeros(1, bool))
 
     def refit(self, training: Training) -> Refits:
-        predictions, unseen, failures, warned = [], [], {}, list[str]()
+        predictions, unseen, warned = [], [], list[str]()
+        failures = self.outcome.unfit(training.y, training.counts)
         learner = self._predictor.learner if "_predictor" in vars(self) else self.learner
         for place, (counts, seed) in enumerate(zip(training.counts, training.seeds, strict=True)):
             chosen = np.repeat(np.arange(len(counts)), counts.astype(int))
             y = training.y[place % len(training.y)][chosen]
-            if self.outcome.levels and y.min() == y.max():
-                failures[place] = self.outcome.absence(int(1 - y[0]))
+            if place in failures:
                 continue
             try:
                 with _recording_warnings() as caught:
@@ -248,7 +249,7 @@ def procedure(
         x = _as_array(x)[:, np.flatnonzero(used)]
     series, vector, x = series[used], vector.take(used), take_rows(x, np.flatnonzero(used))
     if len(np.unique(vector.values)) > 2 and not vector.is_factor and not is_classifier(estimator):
-        outcome, codes, labels = Outcome(name), to_numbers(series, "y").copy(), np.empty(0)
+        outcome, codes, labels = with_levels(name, ()), to_numbers(series, "y").copy(), np.empty(0)
     else:
         outcome, codes = code_levels(name, vector, event)
         if outcome.is_ordinal:

@@ -168,7 +168,7 @@ def partial_effect(
         table = pd.DataFrame(predict_frame(estimates, _as_data(estimates, rows), wanted))
     table.index = grid.set_index([*grids]).index
     quantity = names[wanted.type == "lp" if estimates.outcome.levels else 2]
-    event = estimates.outcome.event(wanted.kint or 1)
+    event = estimates.outcome.at(wanted.kint or 1).label
     if against_typical:
         compared = {name: settings.typical(name) for name in (*grids, *given)}
         event += f", against {spell(compared)}"

@@ -70,11 +70,11 @@ def equation(estimates: Estimates, digits: int, columns: Columns | None) -> Equa
     for kint in range(1, len(outcome.levels)):
         shift = f"{significant(estimates.coefficients[kint - 1], digits)} + " * (k > 1)
         text += f"\nrisk{kint if k > 1 else ''} <- plogis({shift}lp)"
-        text += f"  # of {' '.join(outcome.event(kint).split())}"
+        text += f"  # of {' '.join(outcome.at(kint).label.split())}"
         exponent = rf"-({_latex_number(shift)}\mathrm{{lp}})" if k > 1 else r"-\mathrm{lp}"
         lines.insert(
             kint - 1,
-            rf"\Pr({_words(outcome.event(kint))}) ={{}}& \frac{{1}}{{1 + \exp({exponent})}}",
+            rf"\Pr({_words(outcome.at(kint).label)}) ={{}}& \frac{{1}}{{1 + \exp({exponent})}}",
         )
     return Equation(text, "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}")
 

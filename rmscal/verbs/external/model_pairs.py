@@ -18,15 +18,15 @@ def risks_and_outcomes(model: Fit, data: Any, y: Any, event: object) -> tuple[pd
     if len(outcome.levels) != 2:
         raise RmscalError(f"This needs a model of a binary outcome, which {outcome.name} is not.")
     if y is None and event is not None:
-        raise RmscalError(f"The model has its own event, {outcome.event()}. Leave event out.")
+        raise RmscalError(f"The model has its own event, {outcome.label}. Leave event out.")
     if y is None:
         return model.predict(data), model.outcomes(data)
     risks, given = model.predict(data), Frame(data).beside("y", y)
     if event is None:
         try:
-            given = pd.Series(outcome.code(to_vector(given, "y")), name=outcome.event())
+            given = pd.Series(outcome.code(to_vector(given, "y")), name=outcome.label)
         except RmscalError as error:
             raise RmscalError(
-                f"{error} Say with event which value means {outcome.event()}."
+                f"{error} Say with event which value means {outcome.label}."
             ) from None
     return risks, given.set_axis(risks.index)

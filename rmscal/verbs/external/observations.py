@@ -19,8 +19,9 @@ from rmscal.errors import RmscalError, listing, warn
 from rmscal.measures.sample import Ranking, Sample
 from rmscal.measures.uncertainty import Survey
 from rmscal.numerics.arrays import Bools, Floats
-from rmscal.outcomes.coding import Outcome, code_levels
-from rmscal.outcomes.event import event_in_words, event_of
+from rmscal.outcomes.coding import code_levels
+from rmscal.outcomes.event import event_of
+from rmscal.outcomes.outcome import Outcome
 
 _MOST_NAMES = 5  # a longer list is more likely labels, with some rows missing
 _HELD = (
@@ -50,7 +51,7 @@ class Observations:
 
     @property
     def event(self) -> str:
-        return event_in_words(self.outcome)
+        return self.outcome.label
 
     @cached_property
     def sample(self) -> Sample:

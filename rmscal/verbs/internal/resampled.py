@@ -137,4 +137,4 @@ class ResampledResult(Printable):
         return pd.DataFrame(selection.resamples, columns=selection.terms, copy=True)
 
     def _per_index(self, values: Floats) -> pd.DataFrame:
-        return pd.DataFrame(values[:, : len(self.table)], columns=self.table.index, copy=True)
+        return pd.DataFrame(values, columns=self.table.index, copy=True)

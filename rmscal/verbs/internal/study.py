@@ -86,7 +86,7 @@ class Study:
 
     @property
     def event(self) -> str:
-        return self.model.outcome.event(self.model.event_level)
+        return self.model.outcome.at(self.model.event_level).label
 
     def require_event(self, verb: str) -> None:
         if not self.model.outcome.levels:

@@ -11,13 +11,7 @@ import pandas as pd
 from rmscal.display import index_plot
 from rmscal.display.numbers import count, percent
 from rmscal.display.printout import Note, Part, Table
-from rmscal.measures.validation_indexes import (
-    LINEAR,
-    LOGISTIC,
-    POSSIBLE,
-    LinearIndexes,
-    LogisticIndexes,
-)
+from rmscal.measures.measure import Indexes
 from rmscal.numerics.rrandom import RRandom
 from rmscal.regression.refitting import RegressionModel
 from rmscal.verbs.internal.options import Options
@@ -116,10 +110,11 @@ def validate(
     """
     options = Options.among(locals())
     with Study.open(fit, options, "validate") as study:
-        return validation(study, *study.run([indexes(study)]))
+        measure = indexes(study)
+        return validation(study, measure, *study.run([measure]))
 
 
-def indexes(study: Study) -> LogisticIndexes | LinearIndexes:
+def indexes(study: Study) -> Indexes:
     """The measure that suits the model."""
     model, as_rms = study.model, study.options.as_rms
     ideal = (
@@ -127,41 +122,21 @@ def indexes(study: Study) -> LogisticIndexes | LinearIndexes:
         and model.regression.offset is None
         and (model.regression.penalty is None or as_rms)
     )
-    if model.outcome.levels:
-        return LogisticIndexes(ideal, as_rms, study.options.bw)
-    return LinearIndexes(ideal, as_rms)
+    return model.outcome.indexes(ideal, as_rms, study.options.bw)
 
 
-def validation(study: Study, resampled: Resampled) -> Validation:
-    outcome = study.model.outcome
-    names = LOGISTIC if outcome.levels else LINEAR
+def validation(study: Study, measure: Indexes, resampled: Resampled) -> Validation:
+    outcome, names = study.model.outcome, measure.names
     if not study.options.as_rms:
         for note in _corrections(study, resampled, names):
             resampled = resampled.noting(note)
-        resampled = _within_possible(resampled, names)
-    whole_outcome = outcome.name if outcome.is_ordinal else None
-    return Validation(_table(resampled, names), resampled, study.event, whole_outcome)
-
-
-def event_validation(study: Study, resampled: Resampled) -> Validation:
-    """From the measure `indexes_of_event`."""
-    resampled = _within_possible(resampled, LOGISTIC)
-    return Validation(_table(resampled, LOGISTIC), resampled, study.event)
-
-
-def _table(resampled: Resampled, names: tuple[str, ...]) -> pd.DataFrame:
-    columns = resampled.corrected.columns()
-    return pd.DataFrame({name: values[: len(names)] for name, values in columns.items()}, names)
-
-
-def _within_possible(resampled: Resampled, names: tuple[str, ...]) -> Resampled:
-    low, high = np.outer([-np.inf, np.inf], np.ones(len(resampled.corrected.n)))
-    for place, name in enumerate(names):
-        low[place], high[place] = POSSIBLE.get(name, (-np.inf, np.inf))
-    held = [names[place] for place in np.flatnonzero(resampled.corrected.outside(low, high))]
-    if held:
-        resampled = resampled.noting(f"Held within the possible range: {', '.join(held)}.")
-    return resampled.within(low, high)
+        low, high = np.transpose([measure.possible.get(name, (-np.inf, np.inf)) for name in names])
+        if held := np.compress(resampled.corrected.outside(low, high), names).tolist():
+            resampled = resampled.noting(f"Held within the possible range: {', '.join(held)}.")
+        resampled = resampled.within(low, high)
+    whole_outcome = outcome.name if outcome.indexes_of_target() else None
+    table = pd.DataFrame(resampled.corrected.columns(), names)
+    return Validation(table, resampled, study.event, whole_outcome)
 
 
 def _corrections(study: Study, resampled: Resampled, names: tuple[str, ...]) -> list[str]:
@@ -178,8 +153,6 @@ def _corrections(study: Study, resampled: Resampled, names: tuple[str, ...]) -> 
         return notes
     if model.regression.penalty is not None:
         notes.append("The penalised model's training indexes are measured, without the penalty.")
-    if model.outcome.is_ordinal:
-        medians = np.append(replicates.training[:, -1], replicates.apparent[-1])
-        if (np.abs(medians - model.event_level) > 0).any():
-            notes.append(f"Training gp is that of {study.event}, as test gp is.")
+    if model.outcome.indexes_of_target():
+        notes.append(f"Training gp is that of {study.event}, as test gp is.")
     return notes

@@ -21,8 +21,9 @@ from rmscal.files.writing import StrPath, write_text
 from rmscal.measures.sample import Ranking
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.rrandom import RRandom
-from rmscal.outcomes.coding import Outcome
-from rmscal.outcomes.event import event_in_words, marked
+from rmscal.outcomes.coding import with_levels
+from rmscal.outcomes.event import marked
+from rmscal.outcomes.outcome import Outcome
 from rmscal.resampling.plans import CrossValidation, Units
 from rmscal.verbs.external.assess import Assessment, assessment
 from rmscal.verbs.external.observations import Observations, check_risks
@@ -96,7 +97,7 @@ class Recalibration(Compared):
     @property
     def event(self) -> str | None:
         """What the recalibrated predictions are the risk of."""
-        return event_in_words(self.outcome) if self.outcome else None
+        return self.outcome.label if self.outcome else None
 
     @property
     def params(self) -> pd.Series:
@@ -134,7 +135,7 @@ class Recalibration(Compared):
             ).tolist()
             risk_map = Line(intercept, slope, tuple(ends))
         named = plain.get("outcome")
-        outcome = Outcome(named["name"], tuple(named["levels"])) if named else None
+        outcome = with_levels(named["name"], tuple(named["levels"])) if named else None
         return cls({}, (), None, method, risk_map, bool(plain["scores"]), outcome)
 
     def printout(self) -> list[Part]:

@@ -1,0 +1,26 @@
+"""What the engine asks of a measure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import ClassVar, Protocol
+
+from rmscal.measures.sample import Role, Sample
+from rmscal.numerics.arrays import Floats
+
+Ranges = Mapping[str, tuple[float, float]]
+Measure = Callable[[Sample, Role], Floats]
+"""Scores a batch of samples: (sets, values)."""
+
+
+class Indexes(Protocol):
+    """A measure whose values have names.
+
+    Attributes:
+        possible: The range of each index that cannot take just any value.
+    """
+
+    names: ClassVar[tuple[str, ...]]
+    possible: ClassVar[Ranges]
+
+    def __call__(self, sample: Sample, role: Role) -> Floats: ...

@@ -1,0 +1,114 @@
+"""What every kind of outcome tells the rest of rmscal."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Self
+
+from rmscal.data.vectors import Vector
+from rmscal.errors import RmscalError
+from rmscal.measures.curves import CalibrationGap, Smoother
+from rmscal.measures.measure import Indexes
+from rmscal.measures.net_benefit import NetBenefit
+from rmscal.measures.sample import Ranking, Sample
+from rmscal.numerics.arrays import Bools, Floats
+
+
+@dataclass(frozen=True)
+class Outcome(ABC):
+    """An outcome without its rows, and the *target* in it that predictions are about.
+
+    Its rows' values, `y`, are an array with the rows on the last axis. Nothing outside `outcomes`
+    and the families reads them, except through these methods.
+
+    Attributes:
+        name: The column or expression.
+        is_risk: Whether a prediction is the probability of an event, and not a mean.
+    """
+
+    name: str
+
+    is_risk: ClassVar[bool]
+    dtype: ClassVar[type]
+
+    @property
+    def label(self) -> str:
+        """The target in words, such as "grade >= 2"."""
+        return self.name
+
+    @property
+    def column_name(self) -> str:
+        """For a column of `y` that a user is handed."""
+        return self.label
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the most that can be predicted."""
+        return (0, 1) if self.is_risk else (-math.inf, math.inf)
+
+    def at(self, kint: int | None = None) -> Self:
+        """The same outcome with the target that a verb's options ask for."""
+        if kint not in (None, 1):
+            raise RmscalError(f"kint must be at most 1, not {kint!r}: {self.name} is not ordinal.")
+        return self
+
+    def to_plain(self) -> dict[str, Any]:
+        """For a saved file; `coding.from_plain` reads it."""
+        return asdict(self)
+
+    @abstractmethod
+    def code(self, response: Vector) -> Floats:
+        """New rows' values as `y`; NaN where missing."""
+
+    def observed(self, y: Floats) -> Floats:
+        """Per row, what a prediction is to be compared with: 1 for the event, or the value."""
+        return y
+
+    def classes(self, y: Floats) -> list[Bools]:
+        """The kinds of row that folds should share out evenly, the events first."""
+        return []
+
+    def unfit(self, y: Floats, weight: Floats) -> dict[int, str]:
+        """Which of a batch of training samples no model can be fitted to, and why."""
+        return {}
+
+    @abstractmethod
+    def sample(self, ranking: Ranking, y: Floats, weight: Floats) -> Sample:
+        """A batch of predictions beside outcomes and weights that are in the rows' own order."""
+
+    @abstractmethod
+    def indexes(self, ideal_training: bool, as_rms: bool, stepped_down: bool) -> Indexes:
+        """The rows of `validate`."""
+
+    def indexes_of_target(self) -> Indexes | None:
+        """Those of the target alone, where `indexes` judge the whole outcome."""
+        return None
+
+    def calibration_gap(self, grid: Floats, smoother: Smoother, weighted: bool) -> CalibrationGap:
+        """The measure behind `calibrate`."""
+        return CalibrationGap(grid, smoother, weighted)
+
+    def net_benefit(self, thresholds: Floats) -> NetBenefit:
+        """The measure behind `decision_curve`."""
+        return NetBenefit(thresholds)
+
+    @abstractmethod
+    def line(self, sample: Sample, slope: float | None) -> tuple[Floats, float]:
+        """Recalibrate one set of linear predictors: the intercepts, and the slope unless given."""
+
+    # To go: their callers are moving to the methods above, and to the families.
+    levels: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def is_ordinal(self) -> bool:
+        return len(self.levels) > 2
+
+    @property
+    def intercept_names(self) -> list[str]:
+        return [f"y>={level}" for level in self.levels[1:]] if self.is_ordinal else ["Intercept"]
+
+    def require_risk(self, purpose: str) -> None:
+        if not self.is_risk:
+            raise RmscalError(f"{purpose} needs a model of risk, and this one predicts a mean.")
