@@ -60,16 +60,16 @@ def read_delimited(request: Request) -> Dataset:
 
 def _decoded(request: Request) -> tuple[bytes, str]:
     """The text as UTF-8 with plain line ends, and the encoding that it had."""
-    opener = importlib.import_module(COMPRESSED.get(request.path.suffix.lower(), "io")).open
-    with opener(request.path, "rb") as file:
-        if len(raw := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+    packing = COMPRESSED.get(request.path.suffix.lower())
+    with importlib.import_module(packing or "io").open(request.path, "rb") as file:
+        if len(raw := file.read(MAX_FILE_BYTES + 1 if packing else -1)) > MAX_FILE_BYTES:
             raise RmscalError(f"it unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes.")
     among: Any = {"include_encodings": _ENCODINGS, "max_bytes": 1000 if raw.isascii() else len(raw)}
     encoding = request.encoding or chardet.detect(raw, compat_names=False, **among)["encoding"]
     errors = "strict" if request.encoding else "backslashreplace"  # a wrong guess merges no labels
     text = raw if encoding in (None, "ascii", "utf-8") else str(raw, encoding, errors).encode()
     if not encoding or b"\0" in text:
-        raise RmscalError("it is not text, or not in the encoding taken. Give its encoding=.")
+        raise RmscalError("it holds NUL or control bytes. Remove them, or give its encoding=.")
     if encoding == "cp1252" and not request.encoding:
         label = next(re.finditer(rb"(?<!\w)\w*[\x80-\xff][\w\x80-\xff]*", text))[0].decode()
         warn(

@@ -56,8 +56,8 @@ def open_dataset(path: StrPath, encoding: str | None, sheet: str | None, header:
             raise RmscalError(f"{name}= does not apply to a {file.suffix} file.")
     header = None if header is None else whole_number("header", header, 1, ROWS_SCANNED)
     try:
-        if file.stat().st_size > MAX_FILE_BYTES:
-            raise RmscalError(f"it is past the limit of {MAX_FILE_BYTES:,} bytes.")
+        if not 0 < (size := file.stat().st_size) <= MAX_FILE_BYTES:
+            raise RmscalError(f"it is {'past the limit of 1 GB' if size else 'empty'}.")
         encoding = encoding and codecs.lookup(encoding).name.removesuffix("-sig")
         if (dataset := reader(Request(file, encoding, sheet, header))).frame.empty:
             raise RmscalError("it has no rows of data.")

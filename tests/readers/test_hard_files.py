@@ -338,3 +338,10 @@ def test_doubles_are_exact(read, options):
     rng = np.random.default_rng(1)
     exact = pd.DataFrame({"x": rng.random(500), "z": np.exp(rng.normal(0, 20, 500))})
     assert read(text(exact, **options)).equals(exact)
+
+
+def test_an_empty_workbook_and_a_nul_are_named(read):
+    with refused("it is empty"):
+        read(b"", "a.xlsx")
+    with refused("NUL"):
+        read(text().replace("F", "F\0", 1))
