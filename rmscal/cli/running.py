@@ -85,7 +85,7 @@ def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any
         model = _call(fitter, [formula, data], fitting)
     elif p is None:
         model = _load(model_file)
-    read += [*model.estimates.design.variables, *model.response.names()] if model else []
+    read += [*model.design.variables, *model.response.names()] if model else []
     frame = Frame(data)
     warn_of_doubts(dataset, [frame.spelling(name) for name in read if name], texts=False)
     if command == "report":

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _WIDEST_RATIO = 1e3
 
 
-def forest(ax: Axes | None, table: pd.DataFrame, response: str, held: str, ratios: bool) -> Axes:
+def forest(ax: Axes | None, table: pd.DataFrame, quantity: str, held: str, ratios: bool) -> Axes:
     """One interval per row of an effects table."""
     ax = prepare(ax, (6.2, (1.5 if held else 1.2) + 0.3 * len(table)))
     low, high, difference, effect, _, lower, upper = table.to_numpy().T
@@ -36,9 +36,7 @@ def forest(ax: Axes | None, table: pd.DataFrame, response: str, held: str, ratio
         ax.text(float(ratios), place, " no finite estimate", va="center", fontsize="small")
     ax.set_yticks(places, [plain(label, 40) for label in labels])
     ax.set_ylim(len(table) - 0.4, -0.6)
-    level = table.columns[-1].split()[-1]
-    quantity = "Odds ratio for" if ratios else "Difference in"
-    label_axes(ax, f"{quantity} {response} ({level} limits)", "")
+    label_axes(ax, quantity, "")
     _show_settings(ax, held, 55)
     return ax
 
@@ -88,7 +86,7 @@ def partial_effect(
         ax.axhline(1, color=GREY, linewidth=0.8, zorder=1)
         ax.set(yscale="log", ylim=_ratio_range(table.to_numpy()))
         _ratio_ticks(ax.yaxis)
-    label_axes(ax, str(variable), quantity.replace(", against ", "\nagainst "))
+    label_axes(ax, str(variable), quantity)
     _show_settings(ax, held, 80)
     if by:
         legend(ax)

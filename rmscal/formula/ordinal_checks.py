@@ -10,7 +10,6 @@ from rmscal.data.vectors import Vector, collation_key
 from rmscal.errors import RmscalError, listing
 from rmscal.formula.syntax import Node, quote_text
 from rmscal.numerics.arrays import Bools, Floats, Ints
-from rmscal.outcomes.outcome import Outcome
 
 _RARE, _RARE_THIRD_LEVEL = 0.02, 0.1  # shares of the subjects
 _MISSING_CODE = re.compile(r"-[1-9]|-?(7+|8+|9+[6-9]?)")
@@ -21,13 +20,13 @@ _MISSING_WORD = re.compile(
 _ROMAN = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII")
 
 
-def check_ordinal(outcome: Outcome, counts: Floats, written: Node, kind: str) -> None:
+def check_ordinal(levels: tuple[str, ...], counts: Floats, written: Node, kind: str) -> None:
     """`written` is the outcome as the formula has it, and `kind` that of its values."""
     wrapped = written.is_call("factor", "as.factor", "ordered")
     arguments = written.bind(("x", "levels", "labels")) if wrapped else {"x": written}
     if len(arguments) > 1 or (kind == "ordered" and not wrapped):
         return
-    name, levels = arguments["x"], outcome.levels
+    name = arguments["x"]
     values = Vector(np.empty(0), "factor", levels).level_numbers()
     if not written.is_call("ordered") and len(stray := _stray(levels, values, counts)):
         raise RmscalError(

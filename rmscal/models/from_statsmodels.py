@@ -14,7 +14,9 @@ from rmscal.errors import RmscalError
 from rmscal.formula.design import check_cells
 from rmscal.numerics.arrays import Bools, Floats
 from rmscal.outcomes.coding import with_levels
-from rmscal.regression.regression import Records, Regression
+from rmscal.regression.families.choice import usual_family
+from rmscal.regression.records import Records
+from rmscal.regression.regression import Regression
 
 _SAME_DEVIANCE = 1e-3
 _ACCEPTED = "rmscal takes a Logit, a binomial GLM with the logit link, or an OLS result"
@@ -60,7 +62,7 @@ def from_statsmodels(result: Any) -> Regression:
     names = np.array(model.exog_names, object)
     regression = Regression.pose(
         records,
-        with_levels(name, () if linear else ("0", "1")),
+        usual_family(with_levels(name, () if linear else ("0", "1"))),
         _origin(model, used),
         list(names[slopes]),
         list(_terms(model, names)[slopes]),
@@ -147,13 +149,10 @@ def _origin(model: Any, used: Bools) -> Origin:
 
 def _check_same_fit(regression: Regression, theirs: Floats) -> None:
     ours = regression.rows.by_record(regression.predict(regression.parameters[None])[0])
-    likelihood = regression.likelihood()
-    if regression.is_linear:
-        variance = regression.dispersion(likelihood, regression.at_solution.deviance)[0]
-        gap = np.sum(((theirs - ours) / regression.scaling.y_spread) ** 2) / max(variance, 1e-12)
-    else:
-        p, q = likelihood.mean(theirs), likelihood.mean(ours)
-        gap = (p - q) @ (theirs - ours)  # the symmetric divergence, on the scale of a deviance
+    mean = regression.likelihood().mean
+    # The symmetric divergence, on the scale of a deviance.
+    gap = (mean(theirs) - mean(ours)) @ (theirs - ours) / regression.scaling.y_spread**2
+    gap /= max(regression.dispersion, 1e-12)
     if not gap < (1.0 if regression.separated else _SAME_DEVIANCE):
         raise RmscalError(
             "This statsmodels result is not the maximum likelihood fit of its data: it is "

@@ -1,13 +1,11 @@
-"""Cluster-robust covariance, and the tests that go with it."""
+"""Cluster-robust covariance."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import chdtrc, fdtrc
 
 from rmscal.numerics import cholesky
 from rmscal.numerics.arrays import Floats, Ints
@@ -57,15 +55,6 @@ def cluster_covariance(
         lost = directions[:, variances < _UNSEEN * dispersion]
         unseen = lost @ lost.T
     return np.asarray(root @ (meat + dispersion * unseen) @ root.T)
-
-
-def wald_p(statistic: Any, df: Any, n_clusters: int | None) -> Floats:
-    """With G clusters, by Hotelling's F on df and G - df; NaN if they are too few for the test."""
-    statistic, df = np.maximum(statistic, 0.0), np.where(np.asarray(df) > 0, df, np.nan)
-    if n_clusters is None:
-        return np.asarray(chdtrc(df, statistic))
-    left = np.where(df < n_clusters, n_clusters - df, np.nan)
-    return np.asarray(fdtrc(df, left, statistic * left / (df * (n_clusters - 1))))
 
 
 def cluster_note(n_clusters: int) -> str:

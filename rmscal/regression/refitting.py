@@ -10,7 +10,7 @@ from rmscal.data.rows import Origin, Rows
 from rmscal.measures.sample import Scale
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.likelihood import Likelihood
-from rmscal.numerics.newton import Solution, Status, maximise
+from rmscal.numerics.newton import Solution, Status
 from rmscal.outcomes.outcome import Outcome
 from rmscal.regression.regression import Regression
 from rmscal.regression.stepdown import StepDown
@@ -19,7 +19,6 @@ from rmscal.resampling.model import Refits, Training
 _BATCH_CELLS, _MOST_BATCH_CELLS = 1 << 16, 1 << 19
 _BATCH_MATRIX_CELLS = 1 << 21
 _SMALLEST_BATCH, _GOOD_BATCH = 8, 24  # in small ones, reading the design from memory dominates
-_TIED_WITHIN = 1e-10  # logits, or standard deviations of y: above the solver's error
 
 
 @dataclass(frozen=True)
@@ -55,11 +54,11 @@ class RegressionModel:
 
     @property
     def scale(self) -> Scale:
-        return "mean" if self.regression.is_linear else "logit"
+        return self.regression.family.prediction_scale
 
     @property
     def resolution(self) -> float:
-        return _TIED_WITHIN * self.regression.scaling.y_spread
+        return self.regression.resolution
 
     @property
     def batch_size(self) -> int:
@@ -96,7 +95,9 @@ class RegressionModel:
         factor: Floats | None = regression.factor
         if training.permuted:
             start, factor = likelihood.null_parameters(), None
-        solution = maximise(likelihood, start, factor, regression.units, self.as_rms)
+        solution = self.regression.family.maximise(
+            likelihood, start, factor, regression.units, self.as_rms
+        )
         return self._finish(likelihood, solution, places, failures)
 
     def _finish(
@@ -113,14 +114,14 @@ class RegressionModel:
         if not usable.any():
             return self._none(failures)
         parameters = solution.parameters[usable]
-        intercepts = parameters[:, : self.regression.n_intercepts]
+        target = self.outcome.at(self.event_level)
         return Refits(
-            self.regression.predict(parameters, self.event_level),
+            self.regression.predict(parameters, target),
             solution.status[usable] == Status.SEPARATED,
             failures,
             kept,
             self.regression.penalty_of(parameters),
-            intercepts - intercepts[:, [self.event_level - 1]] if self.outcome.is_ordinal else None,
+            self.regression.family.thresholds(parameters, target),
         )
 
     def _reduce(
@@ -131,7 +132,7 @@ class RegressionModel:
         covariances = self.regression.covariances(likelihood, full.parameters, at)
         reduced = step_down(full.parameters, covariances)
         if (changed := np.asarray(~reduced.kept.all(axis=1))).any():
-            refitted = maximise(
+            refitted = self.regression.family.maximise(
                 replace(likelihood, free=reduced.free).take(changed),
                 (reduced.parameters * reduced.free)[changed],
                 units=self.regression.units,

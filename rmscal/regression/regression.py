@@ -1,4 +1,4 @@
-"""A logistic, ordinal or linear regression on arrays, solved once for all its rows."""
+"""A regression of any family on arrays, solved once for all its rows."""
 
 from __future__ import annotations
 
@@ -12,31 +12,23 @@ import pandas as pd
 
 from rmscal.data.rows import Origin, Rows
 from rmscal.errors import RmscalError, listing, warn
+from rmscal.inference.estimate import Basis, CovarianceKind, Estimate, is_unbounded
+from rmscal.measures.sample import Ranking, Sample
 from rmscal.numerics import cholesky
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.columns import SharedColumns
-from rmscal.numerics.likelihood import Binary, Derivatives, Gaussian, Likelihood
-from rmscal.numerics.newton import OwnUnits, Status, maximise
-from rmscal.numerics.ordinal import Ordinal
+from rmscal.numerics.likelihood import Derivatives, Likelihood
+from rmscal.numerics.newton import OwnUnits, Status
 from rmscal.outcomes.outcome import Outcome
-from rmscal.regression.clusters import cluster_covariance
 from rmscal.regression.conditioning import check_rank, orthogonalising
+from rmscal.regression.covariance import covariances, invert
+from rmscal.regression.families.family import Family
+from rmscal.regression.records import Records, merge
 from rmscal.regression.scaling import Scaling
-from rmscal.regression.separation import drift_directions, is_unbounded
+from rmscal.regression.separation import drift_directions
 
 _ONE = np.ones(1, bool)
-_WORTH_MERGING = 0.9  # distinct records over all records
-
-
-@dataclass(frozen=True)
-class Records:
-    """The fitted rows of the user's data, in its own units. `x` has no intercept."""
-
-    x: Floats
-    y: Floats
-    offset: Floats | None = None
-    weights: Floats | None = None
-    frequencies: Floats | None = None
+_TIED_WITHIN = 1e-10  # logits, or standard deviations of y: above the solver's error
 
 
 @dataclass(frozen=True)
@@ -49,7 +41,7 @@ class Regression:
         sandwich: Whether the covariance is robust even without sampling weights or clusters.
     """
 
-    outcome: Outcome
+    family: Family
     origin: Origin
     rows: Rows
     columns: SharedColumns
@@ -66,20 +58,17 @@ class Regression:
     def pose(
         cls,
         records: Records,
-        outcome: Outcome,
+        family: Family,
         origin: Origin,
         column_names: Sequence[str],
         column_terms: Sequence[str],
         measured: Sequence[str] = (),
     ) -> Regression:
         """The problem, not yet solved. `measured` names the columns that are data as given."""
-        names, k = (*outcome.intercept_names, *column_names), len(outcome.intercept_names)
-        scaling = Scaling.of(records.x, k, None if outcome.levels else records.y)
-        if not 0 < scaling.y_spread < np.inf:
-            problem = "is constant in the rows used" if not scaling.y_spread else "is too large"
-            raise RmscalError(f"The outcome {outcome.name} {problem}.")
+        names, k = (*family.intercept_names, *column_names), len(family.intercept_names)
+        scaling = Scaling.of(records.x, k, *family.y_scaling(records.y))
         x = scaling.columns(records.x)
-        rows, first = _merge(x, records)
+        rows, first = merge(x, records)
         terms: dict[str, list[int]] = {}
         for place, term in enumerate(column_terms, start=k):
             terms.setdefault(term, []).append(place)
@@ -92,7 +81,7 @@ class Regression:
             scaling = replace(scaling, centre=centre, mixing=mixing)
             x = scaling.columns(records.x)
         return cls(
-            outcome,
+            family,
             origin,
             rows,
             SharedColumns(x[first]),
@@ -108,14 +97,24 @@ class Regression:
         return self.scaling.n_intercepts
 
     @property
-    def is_linear(self) -> bool:
-        return not self.outcome.levels
+    def outcome(self) -> Outcome:
+        return self.family.outcome
+
+    @property
+    def resolution(self) -> float:
+        """Predictions closer than this are tied."""
+        return _TIED_WITHIN * self.scaling.y_spread
+
+    @property
+    def covariance_kind(self) -> CovarianceKind:
+        if self.origin.cluster is not None:
+            return "cluster"
+        return "sandwich" if self.sandwich or self.rows.sampling_weight is not None else "model"
 
     @property
     def is_robust(self) -> bool:
         """Whether the likelihood only gives the estimates, and no variances or tests."""
-        weighted = self.rows.sampling_weight is not None
-        return self.sandwich or weighted or self.origin.cluster is not None
+        return self.covariance_kind != "model"
 
     def with_cluster(self, cluster: Any) -> Regression:
         """The same fit with a cluster-robust covariance. `cluster` is a column's name, or values."""
@@ -126,11 +125,11 @@ class Regression:
         rows, cluster = self.rows, self.origin.cluster
         if cluster is None or rows.of_record is None:
             return self
-        of_record, pairs = pd.factorize(cluster * len(rows.y) + rows.of_record)
-        chosen = pairs % len(rows.y)
+        of_record, pairs = pd.factorize(cluster * len(rows.count) + rows.of_record)
+        chosen = pairs % len(rows.count)
         count = np.bincount(of_record, rows.frequencies).astype(float)
         weight = None if rows.sampling_weight is None else rows.sampling_weight[chosen]
-        split = Rows(rows.y[chosen], count, weight, of_record, rows.frequencies)
+        split = Rows(rows.y[..., chosen], count, weight, of_record, rows.frequencies)
         return self._with_rows(split, chosen)
 
     def likelihood(
@@ -138,16 +137,8 @@ class Regression:
     ) -> Likelihood:
         """Of all the rows, or of a batch of reweighted ones."""
         y = self.rows.y[None] if y is None else y
-        return (Gaussian if self.is_linear else Ordinal if self.outcome.is_ordinal else Binary)(
-            self.columns,
-            (y - self.scaling.y_centre) / self.scaling.y_spread if self.is_linear else y,
-            self.rows.weight[None] if weight is None else weight,
-            len(self.names),
-            self.n_intercepts,
-            self.offset,
-            self.penalty,
-            free,
-        )
+        weight = self.rows.weight[None] if weight is None else weight
+        return self.family.likelihood(self, y, weight, free)
 
     def with_penalty(self, slopes_penalty: Floats | None) -> Regression:
         """With a penalty matrix that is in the slopes' own units."""
@@ -176,20 +167,20 @@ class Regression:
     def solve(self) -> Regression:
         """Fit along R's path, which also tells whether there is a maximum."""
         self._check_size()
-        start = self.parameters if self.is_linear else None
-        solution = maximise(self.likelihood(), start, units=OwnUnits(self.scaling.from_own))
+        start, units = self.family.start(self), OwnUnits(self.scaling.from_own)
+        solution = self.family.maximise(self.likelihood(), start, units=units)
         if not solution.usable[0]:
             check_rank(self.slope_columns, self.names[self.n_intercepts :])
             raise RmscalError(
                 f"The fit of {self.outcome.name} does not converge, which points to separation: "
                 "some predictors tell the outcome perfectly. Use fewer of them, or penalty=."
             )
-        separated = solution.status[0] == Status.SEPARATED and not self.is_linear
+        separated = solution.status[0] == Status.SEPARATED and self.family.can_separate
         return replace(self, parameters=solution.parameters[0], separated=bool(separated))
 
     def polish(self) -> Regression:
         """Go on past R's stopping rule, to the maximum."""
-        solution = maximise(self.likelihood(), self.parameters)
+        solution = self.family.maximise(self.likelihood(), self.parameters)
         if solution.status[0] != Status.CONVERGED:
             return self.solve()
         return replace(self, parameters=solution.parameters[0])
@@ -203,13 +194,17 @@ class Regression:
             turned = self.columns.values @ np.linalg.qr(spanning, mode="complete")[0]
             fit, free = replace(self, columns=SharedColumns(turned)), np.sort(free)[:, ::-1].copy()
         likelihood = replace(fit.likelihood(free=free), penalty=None)
-        solution = maximise(likelihood, likelihood.null_parameters())
+        solution = self.family.maximise(likelihood, likelihood.null_parameters())
         return float(likelihood.deviance(solution.parameters)[0]) if solution.usable[0] else np.nan
 
     @cached_property
     def at_solution(self) -> Derivatives:
         with np.errstate(all="ignore"):
             return self.likelihood().evaluate(self.parameters[None], _ONE, deviance=True)
+
+    @property
+    def unpenalised_deviance(self) -> float:
+        return float(self.at_solution.deviance[0] - self.penalty_of(self.parameters))
 
     @cached_property
     def inverse_information(self) -> Floats:
@@ -241,29 +236,14 @@ class Regression:
             return np.ones(len(self.names))
         return np.asarray(1 - np.einsum("ij,ji->i", self.penalty, self.inverse_information))
 
-    def dispersion(self, likelihood: Likelihood, deviance: Floats) -> Floats:
-        """A linear model's residual variance: by maximum likelihood if penalised, as in rms."""
-        if not self.is_linear:
-            return np.ones(len(deviance))
-        return deviance / (likelihood.total_weight - (self.penalty is None) * len(self.names))
+    @property
+    def dispersion(self) -> float:
+        total = self.rows.weight.sum(keepdims=True)
+        return self.family.dispersion(self, total, self.at_solution.deviance)[0]
 
     def covariances(self, likelihood: Likelihood, parameters: Floats, at: Derivatives) -> Floats:
         """Of each fit in a batch. With clusters, the rows must be those of `split_by_cluster`."""
-        bread, dispersion = invert(at.information), self.dispersion(likelihood, at.deviance)
-        if not self.is_robust:
-            return bread * dispersion[:, None, None]
-        sampling_weight = 1 if self.rows.sampling_weight is None else self.rows.sampling_weight
-        for place, alone in enumerate(np.eye(len(bread), dtype=bool)):
-            one, own = likelihood.take(alone), parameters[alone]
-            if (cluster := self._cluster_of_row) is not None:
-                drawn = np.bincount(cluster, one.weight[0]) / np.bincount(cluster, self.rows.weight)
-                bread[place] = cluster_covariance(
-                    one, own, bread[place], dispersion[place], cluster, drawn
-                )
-            else:
-                scores = one.row_scores(own) * np.sqrt(one.weight[0] * sampling_weight)[:, None]
-                bread[place] = bread[place] @ (scores.T @ scores) @ bread[place]
-        return bread
+        return covariances(self, likelihood, parameters, at)
 
     @cached_property
     def covariance(self) -> Floats:
@@ -286,25 +266,44 @@ class Regression:
         return is_unbounded(self.scaling.to_own, self.covariance, self.drift)
 
     @cached_property
-    def _cluster_of_row(self) -> Ints | None:
+    def cluster_of_row(self) -> Ints | None:
         if self.origin.cluster is None:
             return None
-        cluster = np.empty(len(self.rows.y), np.int64)
+        cluster = np.empty(len(self.rows.count), np.int64)
         cluster[self.rows.of_subject] = self.rows.by_subject(self.origin.cluster)
         return cluster
 
-    def predict(self, parameters: Floats, event_level: int = 1) -> Floats:
-        """For each set of parameters, every row's logit of the event, or its expected outcome."""
-        predictor = self.likelihood().linear_predictor(parameters)
-        if self.outcome.is_ordinal:
-            predictor += parameters[:, event_level - 1, None]
-        if self.is_linear:
-            predictor *= self.scaling.y_spread
-            predictor += self.scaling.y_centre
-        return predictor
+    def estimate(self, residual_df: float) -> Estimate:
+        """The coefficients in their own units."""
+        scaling, steps, n_clusters = self.scaling, self.scaling.steps, self.origin.n_clusters
+        mixing = None if scaling.mixing is None else scaling.to_unmixed * steps / steps[:, None]
+        return Estimate(
+            scaling.own_parameters(self.parameters),
+            self.covariance / np.outer(steps, steps),
+            self.covariance_kind,
+            residual_df if n_clusters is None else n_clusters - 1,
+            self.family.effect_scale,
+            n_clusters,
+            Basis(scaling.centre, mixing),
+            None if self.drift is None else self.drift / steps,
+        )
+
+    def predict(self, parameters: Floats, target: Outcome | None = None) -> Floats:
+        """For each set of parameters, every row's prediction, on the family's `prediction_scale`."""
+        return self.family.predict_rows(self, parameters, target or self.outcome)
+
+    def sample(self, target: Outcome) -> Sample:
+        """The fit's own predictions beside its outcomes."""
+        family, parameters = self.family, self.parameters[None]
+        predictions, others = (
+            self.predict(parameters, target),
+            family.thresholds(parameters, target),
+        )
+        ranking = Ranking(predictions, family.prediction_scale, self.resolution, others)
+        return target.sample(ranking, self.rows.y, self.rows.weight)
 
     def one_row_per_subject(self) -> Regression:
-        if len(self.rows.y) == self.rows.n_subjects:
+        if len(self.rows.count) == self.rows.n_subjects:
             return self
         return self._with_rows(self.rows.one_per_subject(), self.rows.of_subject)
 
@@ -339,36 +338,3 @@ class Regression:
                 f"Too few rows: {n:,} complete rows cannot fit {len(self.names):,} coefficients."
                 + blame
             )
-
-
-def invert(information: Floats) -> Floats:
-    """Invert a stack of matrices whose diagonals may differ by many orders of magnitude."""
-    with np.errstate(all="ignore"):
-        scale = 1 / np.sqrt(np.einsum("bii->bi", information))
-        outer = scale[:, :, None] * scale[:, None, :]
-        unit = information * outer
-        regular = cholesky.factorise(unit.copy(), 0.0) == cholesky.REGULAR
-        unit[~regular] = np.nan
-        return np.asarray(np.linalg.inv(unit) * outer)
-
-
-def _merge(x: Floats, records: Records) -> tuple[Rows, Ints | slice]:
-    """Let identical records share a row. Also returns a record for each row."""
-    count = np.ones(len(x)) if records.frequencies is None else records.frequencies
-    weight = None
-    if records.weights is not None:
-        weight = records.weights / records.weights.max()
-        weight /= np.average(weight, weights=count)
-    frequencies = None if records.frequencies is None else count.astype(np.int64)
-    others = np.column_stack([v for v in (records.y, records.offset, weight) if v is not None])
-    mix = np.random.default_rng(0).uniform(1, 2, x.shape[1] + others.shape[1])
-    row, distinct = pd.factorize(x @ mix[: x.shape[1]] + others @ mix[x.shape[1] :])
-    if len(distinct) < _WORTH_MERGING * len(x):
-        first = np.empty(len(distinct), np.int64)
-        first[row] = np.arange(len(x))
-        if all((part == part[first[row]]).all() for part in (x, others)):  # no two collided
-            weight = None if weight is None else weight[first]
-            return Rows(
-                records.y[first], np.bincount(row, count).astype(float), weight, row, frequencies
-            ), first
-    return Rows(records.y.copy(), count, weight, None, frequencies), slice(None)

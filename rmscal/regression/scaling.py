@@ -28,19 +28,17 @@ class Scaling:
     mixing: Floats | None = None
 
     @classmethod
-    def of(cls, x: Floats, n_intercepts: int, continuous_y: Floats | None) -> Scaling:
+    def of(cls, x: Floats, n_intercepts: int, y_centre: float, y_spread: float) -> Scaling:
         centre, spread = np.zeros(x.shape[1]), np.ones(x.shape[1])
         for j, column in enumerate(x.T):
-            mean, deviation = _mean_and_deviation(column)
+            mean, deviation = mean_and_deviation(column)
             # A column with zeros keeps them: a separated dummy's faint curvature then survives.
             centre[j] = mean if column.all() else 0.0
             spread[j] = deviation or 1.0
-        if continuous_y is None:
-            return cls(centre, spread, n_intercepts)
-        return cls(centre, spread, n_intercepts, *_mean_and_deviation(continuous_y))
+        return cls(centre, spread, n_intercepts, y_centre, y_spread)
 
     def columns(self, x: Floats) -> Floats:
-        """The scaled matrix, after a column of ones unless the model is ordinal."""
+        """The scaled matrix, after a column of ones if the model has one intercept."""
         ones = int(self.n_intercepts == 1)
         scaled = np.empty((len(x), ones + x.shape[1]))
         scaled[:, :ones] = 1.0
@@ -83,14 +81,14 @@ class Scaling:
 
     def own_parameters(self, scaled: Floats) -> Floats:
         own = self.y_spread * self.to_own @ scaled
-        own[0] += self.y_centre
+        own[: self.n_intercepts] += self.y_centre
         return own
 
     def own_covariance(self, scaled: Floats) -> Floats:
         return self.y_spread**2 * self.to_own @ scaled @ self.to_own.T
 
 
-def _mean_and_deviation(values: Floats) -> tuple[float, float]:
+def mean_and_deviation(values: Floats) -> tuple[float, float]:
     """The deviation is exactly 0 for a constant."""
     shifted = values - values[0]
     mean = shifted.mean()

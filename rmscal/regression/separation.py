@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rmscal.numerics.arrays import Bools, Floats, row_dot
+from rmscal.numerics.arrays import Floats
 
 UNBOUNDED = "NA marks what has no finite estimate, because the data are separated."
 _ADRIFT = 20.0  # logits per standard error; where R's path stops, separation leaves 80 or more
@@ -22,11 +22,3 @@ def drift_directions(inverse_information: Floats, x: Floats) -> Floats:
     moves = (x - x.mean(axis=0)) @ root[len(root) - x.shape[1] :]
     turn = np.linalg.eigh(moves.T @ moves)[1]
     return np.asarray((root @ turn).T[np.ptp(moves @ turn, axis=0) > _ADRIFT])
-
-
-def is_unbounded(contrasts: Floats, covariance: Floats, drift: Floats | None) -> Bools:
-    """For each row of weights on the parameters, whether the drift makes most of its variance."""
-    if drift is None:
-        return np.zeros(len(contrasts), bool)
-    along = contrasts @ drift.T
-    return np.asarray((along * along).sum(axis=1) > row_dot(contrasts @ covariance, contrasts) / 2)

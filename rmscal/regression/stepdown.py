@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import chdtri
 
 from rmscal.errors import RmscalError, choice, number, suggestion, whole_number
+from rmscal.inference.wald import wald_p
 from rmscal.numerics import cholesky
 from rmscal.numerics.arrays import Bools, Floats, Ints, row_dot
-from rmscal.regression.clusters import wald_p
 from rmscal.regression.regression import Regression
 
 

@@ -152,13 +152,13 @@ def _model(study: Study, fit: Any) -> list[Section]:
     selected = pd.DataFrame({"Coef": model.own_parameters()}, model.regression.names)
     if not isinstance(fit, Fit):
         return [Section("Model", "item 22", [Table.of(selected)])]
-    parts, estimates = fit.printout(), fit.estimates
+    parts = fit.printout()
     parts.append(Note("The indexes beside the model are apparent; the corrected ones follow."))
     if model.step_down:
         parts.append(Note("That is the model before step-down. The equation is the one selected."))
     parts += [Heading("Equation"), Verbatim(after_step_down(fit, study).equation().text)]
     effects = fit.effects()
-    rows = len(effects.table) // (2 if estimates.outcome.levels else 1)
+    rows = len(effects.rows)
     caption = "Each predictor's effect between its quartiles or levels, with 95% limits."
     forest = [Figure(caption, effects.plot, (5.8, 1.2 + 0.3 * rows))] * (
         rows <= _MOST_EFFECTS_DRAWN

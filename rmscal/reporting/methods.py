@@ -18,9 +18,9 @@ def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[st
     step_down = model.step_down if isinstance(model, RegressionModel) else None
     sentences = [_fitting(study)]
     if isinstance(fit, Fit):
-        sentences += filter(None, map(_coding, fit.estimates.design.predictors))
+        sentences += filter(None, map(_coding, fit.design.predictors))
         sentences += _terms(fit)
-        if n_clusters := fit.estimates.n_clusters:
+        if n_clusters := fit.estimate.n_clusters:
             sentences.append(cluster_note(n_clusters))
     sentences += [_selection(step_down)] if step_down else []
     repeated = (
@@ -90,7 +90,7 @@ def _coding(predictor: Predictor) -> str:
 
 
 def _terms(fit: Fit) -> list[str]:
-    design = fit.estimates.design
+    design = fit.design
     terms = (
         " by ".join(str(design.predictors[m].expression) for m in term.members)
         for term in design.terms

@@ -20,7 +20,7 @@ def internal(brief: Brief, seed: Any, verbs: list[str], by_names: list[str]) -> 
     fit, options = brief.subject, brief.options
     lines, seeding = _opening(brief), _seeding(seed)
     if isinstance(fit, Fit) and fit.data:
-        outcome = fit.estimates.outcome
+        outcome = fit.outcome
         given: dict[str, Any] = {"event": outcome.levels[1]} if len(outcome.levels) == 2 else {}
         given |= {
             option: name or _Named(option) for option, name in fit.data.weight_columns.items()
@@ -80,7 +80,7 @@ def external(brief: Brief, seed: Any) -> str:
     }
     event = brief.event
     if event is None and isinstance(brief.subject, Fit) and brief.y is not None:
-        event = brief.subject.estimates.outcome.levels[1]
+        event = brief.subject.outcome.levels[1]
     shared |= {} if event is None else {"event": event}
     shared |= {"conf_int": brief.options.conf_int} if "conf_int" in brief.options.changed() else {}
     own: dict[str, Any] = {} if brief.by is None else {"by": _column(brief, "by", brief.by)}

@@ -27,7 +27,7 @@ _SUMMARIES = ("mean", "median", "sd", "min", "max")
 def internal(brief: Brief, study: Study, seed: Any) -> str:
     fit: Fit = brief.subject
     assert fit.data is not None
-    design, outcome = fit.estimates.design, fit.estimates.outcome
+    design, outcome = fit.design, fit.outcome
     names = _safe_names([*fit.response.names(), *design.variables])
     lines = [
         "library(rms)",

@@ -84,6 +84,7 @@ def test_files_of_format_2_open():
     new = DATA.assign(who=DATA["who"].replace('a "b"', "new"))
     same(loaded.predict(new, conf_int=0.9), fit.predict(conf_int=0.9), 1e-6)
     same(loaded.anova().table, fit.anova().table, 1e-6)
+    assert (loaded.estimate.kind, loaded.estimate.df) == ("cluster", DATA["lwt"].nunique() - 1)
 
 
 def format_2_fit():

@@ -16,20 +16,19 @@ from rmscal.display.printout import Part, Printable
 from rmscal.errors import RmscalError, choice, flag, whole_number
 from rmscal.files import storage
 from rmscal.files.writing import StrPath, write_text
-from rmscal.formula.design import evaluate_rows
+from rmscal.formula.design import Design, evaluate_rows
 from rmscal.formula.syntax import Node, parse
-from rmscal.models.fits import saved_estimates
-from rmscal.models.fits.estimates import Estimates
-from rmscal.models.fits.predictions import Wanted, predict, predict_frame
-from rmscal.models.fits.printout import data_notes, fit_printout, is_robust
-from rmscal.models.fits.statistics import statistics
+from rmscal.inference.estimate import Basis, Estimate
+from rmscal.models.fits import saving
+from rmscal.models.fits.printout import data_notes, fit_printout
 from rmscal.models.summaries.anova import Anova, anova, likelihood_ratios
 from rmscal.models.summaries.effects import Effects, PartialEffect, effects, partial_effect
 from rmscal.models.summaries.equation import Equation, equation
-from rmscal.models.summaries.settings import Settings
+from rmscal.models.summaries.typical import TypicalValues
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.threads import single_threaded_blas
-from rmscal.regression import statsmodels_fit
+from rmscal.regression.families.family import Family
+from rmscal.regression.fitted import FittedModel, predict
 from rmscal.regression.regression import Regression
 
 
@@ -54,7 +53,7 @@ class FittedData:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit(Printable):
+class Fit(FittedModel, Printable):
     """A logistic, ordinal or linear model.
 
     Attributes:
@@ -63,10 +62,9 @@ class Fit(Printable):
         penalty: The penalty factor of each kind of term; empty if there is none.
     """
 
+    stats: pd.Series
     formula: str
     response: Node
-    estimates: Estimates
-    stats: pd.Series
     penalty: Mapping[str, float] = field(default_factory=dict)
     data: FittedData | None = None
     notes: tuple[str, ...] = ()
@@ -74,38 +72,34 @@ class Fit(Printable):
     @property
     def params(self) -> pd.Series:
         """The coefficients, under rms's names."""
-        return pd.Series(self.estimates.coefficients, self.estimates.names, name="Coef", copy=True)
+        return pd.Series(self.estimate.values, self.names, name="Coef", copy=True)
 
     @property
     def bse(self) -> pd.Series:
         """The standard errors."""
-        return pd.Series(self.estimates.standard_errors, self.estimates.names, name="S.E.")
+        return pd.Series(self.estimate.standard_errors, self.names, name="S.E.")
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance matrix of the coefficients."""
-        names = self.estimates.names
-        return pd.DataFrame(self.estimates.known_covariance(), names, names, copy=True)
+        names = self.names
+        return pd.DataFrame(self.estimate.covariance, names, names, copy=True)
 
     @property
     def y(self) -> pd.Series:
         """The outcome of each row used: 1 for the event, or an ordinal level's place from 0."""
         regression = self.regression("Reading the outcome")
         y = self._named(regression.rows.by_record(regression.rows.y), regression.origin.used_index)
-        return y.astype(int) if regression.outcome.levels else y
+        return y.astype(self.outcome.dtype)
 
     @property
     def resid(self) -> pd.Series:
         """Each row's outcome less its prediction. `results` has other kinds, and influence."""
-        if self.estimates.outcome.is_ordinal:
-            raise RmscalError("An ordinal model has no single prediction to take a residual from.")
-        return (self.y - self.predict()).rename("residual")
+        return self.family.residuals(self.y, self.predict()).rename("residual")
 
     @property
     def knots(self) -> dict[str, list[float]]:
         """Each spline's knots."""
-        splines = (
-            each for each in self.estimates.design.predictors if each.coding in ("rcs", "lsp")
-        )
+        splines = (each for each in self.design.predictors if each.coding in ("rcs", "lsp"))
         return {each.name: list(each.numbers) for each in splines}
 
     def outcomes(self, data: Any) -> pd.Series:
@@ -113,7 +107,7 @@ class Fit(Printable):
         frame = Frame(data)
         columns = {name: frame.vector(name) for name in self.response.names()}
         response = evaluate_rows(self.response, columns, len(frame))
-        return self._named(self.estimates.outcome.code(response), frame.index)
+        return self._named(self.outcome.code(response), frame.index)
 
     @cached_property
     def results(self) -> Any:
@@ -123,18 +117,14 @@ class Fit(Printable):
         clusters it has the plain sandwich, however few they are. It is also None where columns
         are too nearly collinear for statsmodels to fit them in their own units.
         """
-        if self.data is None or self.penalty or self.estimates.outcome.is_ordinal:
-            return None
-        if self.estimates.basis is not None:
+        if self.data is None or self.penalty or self.estimate.basis.mixing is not None:
             return None
         regression, y = self.data.regression, self.y
-        x, offset, _ = self.estimates.design.apply(self._used_columns(), len(y))
+        x, offset, _ = self.design.apply(self._used_columns(), len(y))
         subjects = regression.rows.by_subject(np.arange(len(y)))
-        exog = pd.DataFrame(np.insert(x, 0, 1.0, axis=1), y.index, self.estimates.names)
+        exog = pd.DataFrame(x[subjects], y.index[subjects], self.design.column_names, copy=False)
         offset = None if offset is None else offset[subjects]
-        return statsmodels_fit.own_results(
-            regression, exog.iloc[subjects], y.iloc[subjects], offset
-        )
+        return self.family.statsmodels_result(regression, exog, y.iloc[subjects], offset)
 
     def predict(
         self,
@@ -157,11 +147,12 @@ class Fit(Printable):
             kint: For an ordinal model, which intercept, from 1. Without it, "fitted" gives a
                 frame with a column per intercept, and "lp" uses the first, as R does.
         """
-        wanted = Wanted.of(self.estimates, type, conf_int, conf_type, kint)
+        options = self.family.prediction_options(type, conf_int, conf_type, kint)
         if data is not None:
-            return predict_frame(self.estimates, data, wanted)
+            frame = Frame(data)
+            return predict(self, self.design.read(frame), frame.index, options)
         index = self.regression("Predicting without data").origin.used_index
-        return predict(self.estimates, self._used_columns(), index, wanted)
+        return predict(self, self._used_columns(), index, options)
 
     def anova(self, *variables: str, test: str | None = None, as_rms: bool = False) -> Anova:
         """Tests of each predictor, pooled with its interactions, and of nonlinearity.
@@ -172,13 +163,11 @@ class Fit(Printable):
                 "F", the default for `ols`.
             as_rms: Give R's Wald statistics for separated terms too, which mean nothing.
         """
-        tests: tuple[str, ...] = ("Chisq", "LR") if self.estimates.outcome.levels else ("Chisq",)
-        if np.isfinite(self.estimates.residual_df) and not is_robust(self.estimates, self._notes()):
-            tests = ("F", *tests)
+        tests = self.family.tests(self.estimate)
         test = choice("For this model, test", test or tests[0], tests)
         if test == "LR":
-            return likelihood_ratios(self.estimates.design, self.regression('test="LR"'), variables)
-        return anova(self._estimates(as_rms), variables, as_f=test == "F")
+            return likelihood_ratios(self.design, self.regression('test="LR"'), variables)
+        return anova(self._as_tested(as_rms), variables, as_f=test == "F")
 
     def effects(
         self, at: Mapping[str, Any] | None = None, *, conf_int: float = 0.95, as_rms: bool = False
@@ -190,7 +179,7 @@ class Fit(Printable):
                 it at, which for a factor is the reference level.
             as_rms: Give R's figures for separated effects too, which mean nothing.
         """
-        return effects(self._estimates(as_rms), self._settings(), at or {}, conf_int)
+        return effects(self._as_tested(as_rms), self._typical(), at or {}, conf_int)
 
     def partial_effect(
         self,
@@ -215,43 +204,25 @@ class Fit(Printable):
             ref_zero: Compare with a subject who is typical in every variable: as an odds ratio,
                 or for "lp" and `ols` as a difference.
         """
-        wanted = Wanted.of(
-            self.estimates, choice("type", type, ("fitted", "lp")), conf_int, conf_type, kint
-        )
-        return partial_effect(
-            self.estimates,
-            self._settings(),
-            variable,
-            values,
-            by,
-            at or {},
-            wanted,
-            flag("ref_zero", ref_zero),
-        )
+        type, ref_zero = choice("type", type, ("fitted", "lp")), flag("ref_zero", ref_zero)
+        options = self.family.prediction_options(type, conf_int, conf_type, kint)
+        typical = self._typical()
+        return partial_effect(self, typical, variable, values, by, at or {}, options, ref_zero)
 
     def with_cluster(self, cluster: Any) -> Fit:
         """The same fit, as if it had been given `cluster=`: a column's name, or values."""
         regression = self.regression("cluster=").with_cluster(cluster)
         assert self.data is not None
-        with single_threaded_blas(), np.errstate(all="ignore"):
-            stats = statistics(regression)
-            estimates = Estimates.of(regression, self.estimates.design, stats)
+        family, _, estimate, stats = summarise(regression, self.design)
         data = replace(self.data, regression=regression)
-        return replace(self, estimates=estimates, stats=stats, data=data)
+        return replace(self, family=family, estimate=estimate, stats=stats, data=data)
 
     def with_coefficients(self, coefficients: Floats, note: str) -> Fit:
         """A model of the same columns, without standard errors or data."""
-        old = self.estimates
-        estimates = Estimates(
-            old.outcome, old.design, coefficients, old.centre, residual_df=old.residual_df
-        )
-        return Fit(
-            self.formula,
-            self.response,
-            estimates,
-            pd.Series(dtype=float),
-            notes=(*self.notes, note),
-        )
+        basis = Basis(self.estimate.basis.centre)
+        estimate = Estimate(coefficients, scale=self.estimate.scale, basis=basis)
+        model = self.family.unfitted(), self.design, estimate, pd.Series(dtype=float)
+        return Fit(*model, self.formula, self.response, notes=(*self.notes, note))
 
     def equation(self, digits: int = 10) -> Equation:
         """The model in full: `.text` is R code, and `.latex` is for a paper.
@@ -262,7 +233,7 @@ class Fit(Printable):
                 without its data cannot tell how many that is, and gives them all.
         """
         columns = None if self.data is None else self._used_columns()
-        return equation(self.estimates, whole_number("digits", digits, 1, 17), columns)
+        return equation(self, whole_number("digits", digits, 1, 17), columns)
 
     def save(self, path: StrPath) -> None:
         """Write the model as JSON for `load`: coefficients, covariance, knots and levels, no rows."""
@@ -275,28 +246,19 @@ class Fit(Printable):
             "notes": self._notes(),
         }
         figures = {"stats": [*self.stats.items()], "penalty": dict(self.penalty)}
-        return storage.to_json(
-            "model", described | figures | saved_estimates.to_plain(self.estimates)
-        )
+        return storage.to_json("model", described | figures | saving.to_plain(self))
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Fit:
-        return cls(
-            plain["formula"],
-            parse(plain["response"]),
-            saved_estimates.from_plain(plain),
-            pd.Series(
-                [value for _, value in plain["stats"]], [name for name, _ in plain["stats"]], float
-            ),
-            plain["penalty"],
-            notes=tuple(plain["notes"]),
-        )
+        model, named = saving.from_plain(plain), plain["stats"]
+        stats = pd.Series([value for _, value in named], [name for name, _ in named], float)
+        written = plain["formula"], parse(plain["response"]), plain["penalty"]
+        notes = tuple(plain["notes"])
+        return cls(model.family, model.design, model.estimate, stats, *written, notes=notes)
 
     def printout(self) -> list[Part]:
         regression = self.data.regression if self.data else None
-        return fit_printout(
-            self.formula, self.estimates, self.stats, self.penalty, regression, self._notes()
-        )
+        return fit_printout(self.formula, self, self.stats, self.penalty, regression, self._notes())
 
     def regression(self, purpose: str) -> Regression:
         """The fit on arrays, for something that needs the subjects' data."""
@@ -307,8 +269,11 @@ class Fit(Printable):
             )
         return self.data.regression
 
-    def _estimates(self, as_rms: bool) -> Estimates:
-        return replace(self.estimates, drift=None) if flag("as_rms", as_rms) else self.estimates
+    def _as_tested(self, as_rms: bool) -> Fit:
+        """R takes no notice of separation."""
+        if flag("as_rms", as_rms):
+            return replace(self, estimate=replace(self.estimate, drift=None))
+        return self
 
     def _notes(self) -> list[str]:
         return [
@@ -317,20 +282,26 @@ class Fit(Printable):
         ]
 
     def _named(self, y: Floats, index: pd.Index) -> pd.Series:
-        outcome = self.estimates.outcome
-        return pd.Series(
-            y, index, float, outcome.name if outcome.is_ordinal else outcome.label, True
-        )
+        return pd.Series(y, index, float, self.outcome.column_name, True)
 
     def _used_columns(self) -> dict[str, Vector]:
         assert self.data is not None
         used = self.data.regression.origin.used
         return {name: column.take(used) for name, column in self.data.columns.items()}
 
-    def _settings(self) -> Settings:
+    def _typical(self) -> TypicalValues:
         if self.data is None:
-            return Settings(self.estimates.design, {})
+            return TypicalValues(self.design, {})
         columns = {
             name: column.take(self.data.repeats) for name, column in self.data.columns.items()
         }
-        return Settings(self.estimates.design, columns)
+        return TypicalValues(self.design, columns)
+
+
+def summarise(regression: Regression, design: Design) -> tuple[Family, Design, Estimate, pd.Series]:
+    """The first fields of a `Fit`, from a solved regression."""
+    family = regression.family
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        stats = family.statistics(regression)
+        estimate = regression.estimate(family.residual_df(stats))
+        return family.fitted(regression, stats), design, estimate, stats

@@ -11,20 +11,19 @@ import numpy as np
 
 from rmscal.data.frames import Frame, named_column
 from rmscal.data.rows import Origin
-from rmscal.errors import RmscalError, listening
+from rmscal.errors import listening
 from rmscal.formula import model_frame
 from rmscal.formula.model_frame import ModelFrame
 from rmscal.formula.ordinal_checks import check_ordinal
-from rmscal.models.fits.estimates import Estimates
-from rmscal.models.fits.fit import Fit, FittedData
-from rmscal.models.fits.statistics import statistics
+from rmscal.models.fits.fit import Fit, FittedData, summarise
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.threads import single_threaded_blas
 from rmscal.outcomes.coding import code_levels, with_levels
-from rmscal.outcomes.outcome import Outcome
-from rmscal.regression import statsmodels_fit
+from rmscal.regression.families.choice import usual_family
+from rmscal.regression.families.family import Family
 from rmscal.regression.penalty import penalty_factors, penalty_matrix
-from rmscal.regression.regression import Records, Regression
+from rmscal.regression.records import Records
+from rmscal.regression.regression import Regression
 
 
 def lrm(
@@ -58,7 +57,7 @@ def lrm(
         >>> rc.lrm("y > 3 ~ service", rc.datasets.insteval()).params.round(4).to_dict()
         {'Intercept': -0.1548, 'service=1': -0.1531}
     """
-    return _fit(
+    return fit_formula(
         formula, data, weights, freq_weights, penalty, cluster, partial(_levels, event=event)
     )
 
@@ -73,35 +72,32 @@ def ols(
     cluster: Any = None,
 ) -> Fit:
     """Fit a linear model by least squares. The arguments are those of `lrm`."""
-    return _fit(formula, data, weights, freq_weights, penalty, cluster, _numbers)
+    return fit_formula(formula, data, weights, freq_weights, penalty, cluster, _numbers)
 
 
-def _levels(rows: ModelFrame, event: object) -> tuple[Outcome, Floats]:
+def _levels(rows: ModelFrame, event: object) -> tuple[Family, Floats]:
     outcome, y = code_levels(rows.response_name, rows.response, event)
-    if outcome.is_ordinal:
+    if len(outcome.levels) > 2:
         counts = np.bincount(y.astype(int), rows.frequencies).astype(float)
-        check_ordinal(outcome, counts, rows.response_written, rows.response.kind)
-    return outcome, y
+        check_ordinal(outcome.levels, counts, rows.response_written, rows.response.kind)
+    return usual_family(outcome), y
 
 
-def _numbers(rows: ModelFrame) -> tuple[Outcome, Floats]:
-    if rows.response.is_factor:
-        raise RmscalError(
-            f"The outcome {rows.response_name} holds categories, such as "
-            f"{rows.response.levels[0]!r}. ols needs numbers; lrm fits categories."
-        )
-    return with_levels(rows.response_name, ()), rows.response.values
+def _numbers(rows: ModelFrame) -> tuple[Family, Floats]:
+    outcome = with_levels(rows.response_name, ())
+    return usual_family(outcome), outcome.code(rows.response)
 
 
-def _fit(
+def fit_formula(
     formula: str,
     data: Any,
     weights: Any,
     freq_weights: Any,
     penalty: Any,
     cluster: Any,
-    read_outcome: Callable[[ModelFrame], tuple[Outcome, Floats]],
+    read_outcome: Callable[[ModelFrame], tuple[Family, Floats]],
 ) -> Fit:
+    """What every fitter does. `read_outcome` chooses the family, and codes the outcome for it."""
     frame = Frame(data, frozen=True)
     with listening() as warnings:
         if isinstance(cluster, str):
@@ -117,13 +113,13 @@ def _fit(
     return replace(fit, data=replace(fit.data, warnings=tuple(warnings), weight_columns=named))
 
 
-def _solve(origin: Origin, rows: ModelFrame, outcome: Outcome, y: Floats, penalty: Any) -> Fit:
+def _solve(origin: Origin, rows: ModelFrame, family: Family, y: Floats, penalty: Any) -> Fit:
     factors, design = penalty_factors(penalty), rows.design
     terms = design.term_names
     with single_threaded_blas(), np.errstate(all="ignore"):
         regression = Regression.pose(
             Records(rows.x, y, rows.offset, rows.weights, rows.frequencies),
-            outcome,
+            family,
             origin,
             design.column_names,
             [terms[column.term] for column in design.columns],
@@ -131,18 +127,12 @@ def _solve(origin: Origin, rows: ModelFrame, outcome: Outcome, y: Floats, penalt
         )
         regression = regression.with_penalty(penalty_matrix(design, regression, factors)).solve()
         if not regression.separated:
-            has_estimator = regression.penalty is None and not outcome.is_ordinal
-            regression = (
-                statsmodels_fit.fit_scaled(regression) if has_estimator else regression.polish()
-            )
+            regression = family.refine(regression)
         regression.warn_if_separated()
-        stats = statistics(regression)
-        estimates = Estimates.of(regression, design, stats)
     return Fit(
+        *summarise(regression, design),
         rows.formula,
         rows.response_expression,
-        estimates,
-        stats,
         factors if regression.penalty is not None else {},
         FittedData(regression, rows.columns, rows.repeats, rows.dropped),
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ import pandas as pd
 from rmscal.data.vectors import label
 from rmscal.errors import RmscalError, brief, choice, listing, number, suggestion
 from rmscal.formula import model_frame
-from rmscal.models.fits.estimates import Estimates
+from rmscal.inference.estimate import Basis, Estimate
 from rmscal.models.fits.fit import Fit
 from rmscal.outcomes.coding import with_levels
+from rmscal.regression.families.choice import usual_family
 
 
 def from_coefficients(
@@ -56,19 +58,17 @@ def from_coefficients(
         )
     if sigma is not None and not linear:
         raise RmscalError('sigma= is for family="linear".')
-    names = [*outcome.intercept_names, *design.column_names]
+    kind = usual_family(outcome)
+    names = [*kind.intercept_names, *design.column_names]
     values = _in_order(coefficients, names)
-    if (np.diff(values[: len(outcome.intercept_names)]) >= 0).any():
+    if (np.diff(values[: len(kind.intercept_names)]) >= 0).any():
         raise RmscalError("An ordinal model's intercepts must fall: each is for P(Y >= level).")
-    estimates = Estimates(
-        outcome,
-        design,
-        values,
-        np.zeros(len(design.columns)),
-        None if covariance is None else _covariance(covariance, names),
-        None if sigma is None else number("sigma", sigma, 0),
-    )
-    return Fit(source, response, estimates, pd.Series(dtype=float))
+    matrix = None if covariance is None else _covariance(covariance, names)
+    basis = Basis(np.zeros(len(design.columns)))
+    estimate = Estimate(values, matrix, scale=kind.effect_scale, basis=basis)
+    if sigma is not None:
+        kind = replace(kind, sigma=number("sigma", sigma, 0))
+    return Fit(kind, design, estimate, pd.Series(dtype=float), source, response)
 
 
 def _labels(levels: Any) -> dict[str, tuple[str, ...]]:
@@ -92,7 +92,7 @@ def _in_order(coefficients: Any, names: list[str]) -> np.ndarray:
     wanted = f"The model's coefficients are {listing(names, 40)}"
     if isinstance(coefficients, Mapping | pd.Series):
         for unknown in [name for name in coefficients.keys() if name not in names]:  # noqa: SIM118
-            hint = " A factor needs its levels in levels=." * ("=" in str(unknown))
+            hint = " A factor needs its levels in levels=." if "=" in str(unknown) else ""
             raise RmscalError(f"There is no coefficient {unknown!r}. {wanted}.{hint}")
         if absent := [name for name in names if name not in coefficients]:
             raise RmscalError(f"coefficients lacks {listing(absent)}.")

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,19 +15,23 @@ from rmscal.display.numbers import count, fixed, p_value
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError, brief, suggestion
 from rmscal.formula.design import Design
-from rmscal.models.fits.estimates import Estimates
-from rmscal.numerics.arrays import Floats, Ints
+from rmscal.inference.wald import wald_p
+from rmscal.numerics.arrays import Floats
 from rmscal.numerics.threads import single_threaded_blas
-from rmscal.regression.clusters import cluster_note, wald_p
+from rmscal.regression.clusters import cluster_note
+from rmscal.regression.fitted import FittedModel
 from rmscal.regression.regression import Regression
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _POOLED = "(Factor+Higher Order Factors)"
-_NOT_A_TERM = r" .*|TOTAL( NONLINEAR| INTERACTION)?( \+ INTERACTION)?|REGRESSION|ERROR"
 
-_Test = tuple[str, list[int]]
+
+class _Test(NamedTuple):
+    label: str
+    columns: list[int]
+    term: str | None = None  # its name, if the row tests a whole term
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,9 +40,11 @@ class Anova(Printable):
 
     Attributes:
         table: `Chi-Square`, `d.f.` and `P`; for `ols`, `d.f.`, `Partial SS`, `MS`, `F` and `P`.
+        importance: Each whole term's chi-square less its d.f.
     """
 
     table: pd.DataFrame
+    importance: pd.Series
     response: str
     title: str = "Wald Statistics"
     notes: tuple[str, ...] = ()
@@ -55,64 +61,61 @@ class Anova(Printable):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each term's chi-square less its d.f., as a measure of its importance."""
-        terms = self.table[~self.table.index.str.fullmatch(_NOT_A_TERM)]
-        chi_square = terms["F"] * terms["d.f."] if "F" in terms else terms["Chi-Square"]
-        excess = (chi_square - terms["d.f."]).rename(lambda name: name.removesuffix(f"  {_POOLED}"))
-        return effect_plots.importance(ax, excess.sort_values())
+        return effect_plots.importance(ax, self.importance.sort_values())
 
 
-def anova(estimates: Estimates, variables: Sequence[str], as_f: bool) -> Anova:
+def anova(model: FittedModel, variables: Sequence[str], as_f: bool) -> Anova:
     """Wald tests; `as_f` gives a linear model's sums of squares."""
-    index, columns = _pooled(estimates.design, variables)
-    chi_square = np.array([estimates.wald(tested) for tested in columns])
-    df = np.array([len(tested) for tested in columns])
-    if not as_f or estimates.sigma is None:
-        n_clusters = estimates.n_clusters
-        notes = [] if n_clusters is None else [cluster_note(n_clusters)]
-        if n_clusters is not None and (df >= n_clusters).any():
-            notes.append("A test needs more clusters than degrees of freedom.")
-            chi_square[df >= n_clusters] = np.nan
-        if estimates.unbounded.any():
+    tests, estimate, k = _pooled(model.design, variables), model.estimate, model.n_intercepts
+    chi_square, p = np.array([estimate.wald_test([k + j for j in t.columns]) for t in tests]).T
+    result = _chi_squares(tests, chi_square, p, model.outcome.name)
+    df = result.table["d.f."].to_numpy()
+    if not as_f or model.family.sigma is None:
+        notes = []
+        if estimate.n_clusters is not None:
+            notes.append(cluster_note(estimate.n_clusters))
+            if (df >= estimate.n_clusters).any():
+                notes.append("A test needs more clusters than degrees of freedom.")
+        if estimate.unbounded.any():
             notes.append('Separation leaves some terms without a Wald test. test="LR" tests them.')
-        table = _chi_squares(index, chi_square, df, n_clusters)
-        return Anova(table, estimates.outcome.name, notes=tuple(notes))
-    variance, residual_df, f = estimates.sigma**2, estimates.residual_df, chi_square / df
+        return replace(result, notes=tuple(notes))
+    variance, residual_df, f = model.family.sigma**2, estimate.df, chi_square / df
     squares = {"Partial SS": chi_square * variance, "MS": f * variance}
     table = pd.DataFrame(
-        {"d.f.": df * 1.0, **squares, "F": f, "P": fdtrc(df, residual_df, f)}, index
+        {"d.f.": df * 1.0, **squares, "F": f, "P": fdtrc(df, residual_df, f)}, result.table.index
     )
     table.loc["ERROR"] = [residual_df, residual_df * variance, variance, np.nan, np.nan]
     table = table if variables else table.rename(index={"TOTAL": "REGRESSION"})
-    return Anova(table, estimates.outcome.name, "Analysis of Variance")
+    return replace(result, table=table, title="Analysis of Variance")
 
 
 def likelihood_ratios(design: Design, regression: Regression, variables: Sequence[str]) -> Anova:
     """The same rows, each from a refit without its columns."""
     if regression.penalty is not None or regression.is_robust:
         raise RmscalError('test="LR" needs a fit without a penalty, sampling weights or clusters.')
-    index, columns = _pooled(design, variables)
+    tests = _pooled(design, variables)
     places = np.arange(len(regression.names))[None] - regression.n_intercepts
     with single_threaded_blas(), np.errstate(all="ignore"):
-        reduced = [regression.deviance_with(~np.isin(places, tested)) for tested in columns]
+        reduced = [regression.deviance_with(~np.isin(places, test.columns)) for test in tests]
     chi_square = np.maximum(reduced - regression.at_solution.deviance, 0)
-    table = _chi_squares(index, chi_square, np.array([len(tested) for tested in columns]))
-    return Anova(table, regression.outcome.name, "Likelihood Ratio Statistics")
+    p = wald_p(chi_square, [len(test.columns) for test in tests], None)
+    result = _chi_squares(tests, chi_square, p, regression.outcome.name)
+    return replace(result, title="Likelihood Ratio Statistics")
 
 
-def _chi_squares(
-    index: pd.Index, chi_square: Floats, df: Ints, n_clusters: int | None = None
-) -> pd.DataFrame:
-    p = wald_p(chi_square, df, n_clusters)
-    return pd.DataFrame({"Chi-Square": chi_square, "d.f.": df, "P": p}, index)
+def _chi_squares(tests: list[_Test], chi_square: Floats, p: Floats, response: str) -> Anova:
+    df = np.array([len(test.columns) for test in tests])
+    index = pd.Index([test.label for test in tests], name="Factor")
+    table = pd.DataFrame({"Chi-Square": chi_square, "d.f.": df, "P": p}, index)
+    excess = {t.term: value for t, value in zip(tests, chi_square - df, strict=True) if t.term}
+    return Anova(table, pd.Series(excess), response)
 
 
-def _pooled(design: Design, variables: Sequence[str]) -> tuple[pd.Index, Sequence[list[int]]]:
-    """Each row's label, and the columns that it tests."""
+def _pooled(design: Design, variables: Sequence[str]) -> list[_Test]:
     if not design.columns:
         raise RmscalError("The model has no predictors to test.")
     tests = _chosen_tests(design, variables) if variables else _all_tests(design)
-    labels, columns = zip(*(test for test in tests if test[1]), strict=True)
-    return pd.Index(labels, name="Factor"), columns
+    return [test for test in tests if test.columns]
 
 
 def _all_tests(design: Design) -> Iterator[_Test]:
@@ -123,10 +126,10 @@ def _all_tests(design: Design) -> Iterator[_Test]:
     interacting = [j for j, column in enumerate(columns) if len(column.members) > 1]
     for label, pooled in (("TOTAL NONLINEAR", nonlinear), ("TOTAL INTERACTION", interacting)):
         if len({columns[j].term for j in pooled}) > 1:
-            yield label, pooled
+            yield _Test(label, pooled)
     if nonlinear and interacting:
-        yield "TOTAL NONLINEAR + INTERACTION", sorted({*nonlinear, *interacting})
-    yield "TOTAL", list(range(len(columns)))
+        yield _Test("TOTAL NONLINEAR + INTERACTION", sorted({*nonlinear, *interacting}))
+    yield _Test("TOTAL", list(range(len(columns))))
 
 
 def _chosen_tests(design: Design, variables: Sequence[str]) -> Iterator[_Test]:
@@ -139,10 +142,10 @@ def _chosen_tests(design: Design, variables: Sequence[str]) -> Iterator[_Test]:
             )
     rows = [list(_main_effect(design, mains[name])) for name in dict.fromkeys(variables)]
     yield from (test for tests in rows for test in tests)
-    whole, _, curved = ([columns for _, columns in tests] for tests in zip(*rows, strict=True))
+    whole, _, curved = ([test.columns for test in tests] for tests in zip(*rows, strict=True))
     if sum(map(bool, curved)) > 1:
-        yield "TOTAL NONLINEAR", sorted({j for columns in curved for j in columns})
-    yield "TOTAL", sorted({j for columns in whole for j in columns})
+        yield _Test("TOTAL NONLINEAR", sorted({j for columns in curved for j in columns}))
+    yield _Test("TOTAL", sorted({j for columns in whole for j in columns}))
 
 
 def _own_and_higher(design: Design, position: int) -> tuple[list[int], list[int]]:
@@ -154,27 +157,28 @@ def _own_and_higher(design: Design, position: int) -> tuple[list[int], list[int]
 def _main_effect(design: Design, position: int) -> Iterator[_Test]:
     own, higher = _own_and_higher(design, position)
     (member,), name = design.terms[position].members, design.term_names[position]
-    yield (f"{name}  {_POOLED}" if higher else name), own + higher
-    yield " All Interactions", higher
+    yield _Test(f"{name}  {_POOLED}" if higher else name, own + higher, name)
+    yield _Test(" All Interactions", higher)
     curved = [j for j in own + higher if member in design.columns[j].nonlinear]
-    yield (f" Nonlinear {_POOLED}" if set(curved) - set(own) else " Nonlinear"), curved
+    yield _Test(f" Nonlinear {_POOLED}" if set(curved) - set(own) else " Nonlinear", curved)
 
 
 def _interaction(design: Design, position: int) -> Iterator[_Test]:
     own, higher = _own_and_higher(design, position)
     members, columns = design.terms[position].members, design.columns
-    yield f"{design.term_names[position]}  {_POOLED}", own + higher
+    name = design.term_names[position]
+    yield _Test(f"{name}  {_POOLED}", own + higher, name)
     curved = [j for j in own if columns[j].nonlinear]
     if not curved:
         return
     above = [j for j in higher if columns[j].nonlinear.intersection(members)]
-    yield (f" Nonlinear {_POOLED}" if above else " Nonlinear"), curved + above
+    yield _Test(f" Nonlinear {_POOLED}" if above else " Nonlinear", curved + above)
     if len(members) > 2:
         return
-    yield " Nonlinear Interaction : f(A,B) vs. AB", curved
+    yield _Test(" Nonlinear Interaction : f(A,B) vs. AB", curved)
     in_a, in_b = ([j for j in own if member in columns[j].nonlinear] for member in members)
     if in_a and in_b:
         a, b = (design.predictors[member].name for member in members)
-        yield " f(A,B) vs. Af(B) + Bg(A)", [j for j in in_a if j in in_b]
-        yield f" Nonlinear Interaction in {a} vs. Af(B)", in_a
-        yield f" Nonlinear Interaction in {b} vs. Bg(A)", in_b
+        yield _Test(" f(A,B) vs. Af(B) + Bg(A)", [j for j in in_a if j in in_b])
+        yield _Test(f" Nonlinear Interaction in {a} vs. Af(B)", in_a)
+        yield _Test(f" Nonlinear Interaction in {b} vs. Bg(A)", in_b)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,22 +10,19 @@ from itertools import product
 
 import numpy as np
 
+from rmscal.display import latex
 from rmscal.display.numbers import significant
 from rmscal.formula.design import Design
 from rmscal.formula.evaluate import Columns, evaluate
 from rmscal.formula.predictors import Predictor
 from rmscal.formula.syntax import Node, parse, quote_text
-from rmscal.models.fits.estimates import Estimates
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.splines import rcs_cubes
+from rmscal.regression.fitted import FittedModel
 
 _Atom = tuple[str, str]  # as code, and as LaTeX
 _Parts = dict[tuple[_Atom, ...], float]
 _ALL_DIGITS = 15
-_SPECIAL = {
-    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ",
-}  # fmt: skip
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,40 +44,28 @@ class Equation:
         return f"$${self.latex}$$"
 
 
-def equation(estimates: Estimates, digits: int, columns: Columns | None) -> Equation:
+def equation(model: FittedModel, digits: int, columns: Columns | None) -> Equation:
     """`columns` holds the fitted rows, if they are at hand."""
-    outcome, k = estimates.outcome, estimates.n_intercepts
-    parts = _expand(estimates, digits)
-    digits = _digits_needed(estimates, parts, digits, columns)
+    parts = _expand(model, digits)
+    digits = _digits_needed(model, parts, digits, columns)
     code, maths = [], []
     for atoms, coefficient in filter(lambda part: part[1], parts.items()):
         sign, size = "-" if coefficient < 0 else "+", significant(abs(coefficient), digits)
         code.append(f"{sign} {' * '.join([size, *(atom[0] for atom in atoms)])}")
-        maths.append(rf"{sign} " + r"\,".join([_latex_number(size), *(atom[1] for atom in atoms)]))
-    for node in estimates.design.offsets:
+        maths.append(rf"{sign} " + r"\,".join([latex.number(size), *(atom[1] for atom in atoms)]))
+    for node in model.design.offsets:
         code.append(f"+ {_atom(node)[0]}")
         maths.append(f"+ {_atom(node)[1]}")
     code, maths = code or ["0"], maths or ["0"]
     text = "lp <- (\n  " + "\n  ".join(code).removeprefix("+ ") + "\n)"
-    lines = [r"\mathrm{lp} ={}& " + (r" \\" + "\n& ").join(maths).removeprefix("+ ")]
-    if not outcome.levels:
-        lines.insert(0, rf"\mathrm{{E}}({_words(outcome.name)}) ={{}}& \mathrm{{lp}}")
-        text += f"  # the expected {' '.join(outcome.name.split())}"
-    for kint in range(1, len(outcome.levels)):
-        shift = f"{significant(estimates.coefficients[kint - 1], digits)} + " * (k > 1)
-        text += f"\nrisk{kint if k > 1 else ''} <- plogis({shift}lp)"
-        text += f"  # of {' '.join(outcome.at(kint).label.split())}"
-        exponent = rf"-({_latex_number(shift)}\mathrm{{lp}})" if k > 1 else r"-\mathrm{lp}"
-        lines.insert(
-            kint - 1,
-            rf"\Pr({_words(outcome.at(kint).label)}) ={{}}& \frac{{1}}{{1 + \exp({exponent})}}",
-        )
-    return Equation(text, "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}")
+    ending, lines = model.family.equation_ending([significant(a, digits) for a in model.intercepts])
+    lines.append(r"\mathrm{lp} ={}& " + (r" \\" + "\n& ").join(maths).removeprefix("+ "))
+    return Equation(
+        text + ending, "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
+    )
 
 
-def _digits_needed(
-    estimates: Estimates, parts: _Parts, digits: int, columns: Columns | None
-) -> int:
+def _digits_needed(model: FittedModel, parts: _Parts, digits: int, columns: Columns | None) -> int:
     """Enough to keep every risk within half a unit of decimal place `digits`.
 
     A spline's cubes are large and nearly cancel, so they need many more. Without the data, nothing
@@ -92,9 +76,8 @@ def _digits_needed(
     atoms = {atom for atoms in parts for atom in atoms}
     largest = {a: np.nanmax(np.abs(evaluate(parse(a[0]), columns).values)) for a in atoms}
     sizes = np.array([math.prod(largest[atom] for atom in atoms) for atoms in parts])
-    intercepts = estimates.coefficients[: estimates.n_intercepts * estimates.outcome.is_ordinal]
-    # A risk moves by at most a quarter of its logit.
-    allowed = 0.5 * 10.0**-digits * (4 if estimates.outcome.levels else estimates.sigma or 0)
+    intercepts = model.intercepts if model.n_intercepts > 1 else np.empty(0)  # a lone one is a part
+    allowed = 0.5 * 10.0**-digits * model.family.lp_per_unit
     for tried in range(digits, _ALL_DIGITS):
         error = _rounding(parts.values(), tried) @ sizes
         if error + _rounding(intercepts, tried).max(initial=0) <= allowed:
@@ -106,16 +89,16 @@ def _rounding(values: Iterable[float], digits: int) -> Floats:
     return np.array([abs(float(significant(value, digits)) - value) for value in values])
 
 
-def _expand(estimates: Estimates, digits: int) -> _Parts:
+def _expand(model: FittedModel, digits: int) -> _Parts:
     """The coefficient of each product of simple pieces, with splines as their truncated cubes."""
-    design, k = estimates.design, estimates.n_intercepts
+    design = model.design
     knot_digits = min(max(digits + 2, 12), 17)
     columns = [_columns(predictor, design, knot_digits) for predictor in design.predictors]
     parts: _Parts = defaultdict(float)
-    if k == 1:
-        parts[()] = estimates.coefficients[0]
+    if model.n_intercepts == 1:
+        parts[()] = model.intercepts[0]
     chosen = ((term.members, picks) for term in design.terms for picks in term.columns)
-    for (members, picks), coefficient in zip(chosen, estimates.coefficients[k:], strict=True):
+    for (members, picks), coefficient in zip(chosen, model.slopes, strict=True):
         sums = [columns[member][pick].items() for member, pick in zip(members, picks, strict=True)]
         for factors in product(*sums):
             atoms, weights = zip(*factors, strict=True)
@@ -128,7 +111,7 @@ def _columns(predictor: Predictor, design: Design, knot_digits: int) -> list[dic
     x = code, maths = _atom(predictor.expression)
     if predictor.levels:
         dummies = [
-            (_is_level(predictor.expression, level, design), f"[{maths} = {_words(level)}]")
+            (_is_level(predictor.expression, level, design), f"[{maths} = {latex.words(level)}]")
             for level in predictor.levels
         ]
         if predictor.coding == "catg":
@@ -146,7 +129,7 @@ def _columns(predictor: Predictor, design: Design, knot_digits: int) -> list[dic
         f" {'+' if knot < 0 else '-'} {significant(abs(knot), knot_digits)}"
         for knot in predictor.numbers
     ]
-    past = [(f"pmax({code}{shift}, 0)", f"({maths}{_latex_number(shift)})_+") for shift in shifts]
+    past = [(f"pmax({code}{shift}, 0)", f"({maths}{latex.number(shift)})_+") for shift in shifts]
     if predictor.coding != "rcs":
         return [{atom: 1.0} for atom in (x, *past)]
     cubes = [(f"{code}^3", f"{maths}^3") for code, maths in past]
@@ -175,17 +158,6 @@ def _is_level(node: Node, level: str, design: Design) -> str:
 def _atom(node: Node) -> _Atom:
     node = node.args[0] if node.is_call("I") else node
     if node.kind == "name":
-        return str(node), _words(node.value)
+        return str(node), latex.words(node.value)
     code = str(node) if node.kind == "call" else f"({node})"
-    return code, _words(code)
-
-
-def _words(text: str) -> str:
-    escaped = re.sub(
-        r"[\\^~<>|\n{}$&#_%]", lambda mark: _SPECIAL.get(mark[0], "\\" + mark[0]), text
-    )
-    return rf"\text{{{escaped}}}"
-
-
-def _latex_number(text: str) -> str:
-    return re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text)
+    return code, latex.words(code)

@@ -151,16 +151,16 @@ def _of_linear_model(fit: Fit, data: Any) -> Distributions:
     """Student's t around each prediction, allowing for the error in the coefficients."""
     from scipy import stats
 
-    estimates = fit.estimates
-    if estimates.sigma is None:
+    estimate = fit.estimate
+    if fit.family.sigma is None:
         raise RmscalError("This model has no residual spread to forecast with. Use an ols fit.")
     if data is None:
         raise RmscalError("An ols fit needs the new rows to forecast: pass data=.")
-    if estimates.centred_covariance is None:
-        mean, scale = fit.predict(data), estimates.sigma
+    if not estimate.has_covariance:
+        mean, scale = fit.predict(data), fit.family.sigma
     else:
         limits = fit.predict(data, conf_int=0.5, conf_type="individual")
         mean = limits["predicted"]
-        scale = (limits["upper"] - mean).to_numpy() / estimates.critical_value(0.5)
-    frozen = stats.t(estimates.df, mean.to_numpy(), scale)
+        scale = (limits["upper"] - mean).to_numpy() / estimate.critical_value(0.5)
+    frozen = stats.t(estimate.df, mean.to_numpy(), scale)
     return Distributions(frozen, mean.index if isinstance(data, pd.DataFrame) else None)

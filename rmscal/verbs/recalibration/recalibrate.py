@@ -139,7 +139,7 @@ def _kind(p: Any, y: Any, method: str | None) -> str:
     if method in ("prevalence", "shrink"):
         return f'method="{method}"'
     if isinstance(p, Fit):
-        return "forecasts" if y is not None and not p.estimates.outcome.levels else "a model"
+        return "forecasts" if y is not None and not p.outcome.levels else "a model"
     if isinstance(p, Procedure):
         return "a procedure"
     if p is None or y is None:
@@ -171,9 +171,9 @@ def _for_prevalence(model: Any, prevalence: Any) -> Any:
         )
     if model is None:
         return Recalibration({}, (note, _LOGISTIC_ONLY), None, "prevalence", Line(shift, 1.0))
-    if len(model.estimates.outcome.levels) != 2:
+    if len(model.outcome.levels) != 2:
         raise RmscalError("A change of prevalence needs a model of a binary outcome.")
-    return update_model.rescaled(model, model.estimates.coefficients[:1] + shift, 1.0, (note,))
+    return update_model.rescaled(model, model.intercepts + shift, 1.0, (note,))
 
 
 def _for_procedure(

@@ -16,8 +16,9 @@ from rmscal.formula.syntax import Node, call
 from rmscal.models.fits.fit import Fit
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
+from rmscal.regression.records import Records
 from rmscal.regression.refitting import RegressionModel
-from rmscal.regression.regression import Records, Regression
+from rmscal.regression.regression import Regression
 from rmscal.verbs.external.observations import drop_incomplete, observe
 from rmscal.verbs.internal.study import Study
 from rmscal.verbs.internal.validate import validate
@@ -59,7 +60,7 @@ def update(
         for n, v in (("weights", weights), ("cluster", cluster))
     )
     notes: tuple[str, ...]
-    if len(fit.estimates.outcome.levels) == 2:
+    if len(fit.outcome.levels) == 2:
         seen = observe(fit.predict(data), y, weights=weights, cluster=cluster)
         recalibration = recalibrate_risks(seen, method, False, folds, origin, stream)
         used, weight, notes = seen.used, seen.weights, ()
@@ -113,17 +114,16 @@ def shrink(
 
 def rescaled(fit: Fit, intercepts: Floats, slope: float, notes: tuple[str, ...]) -> UpdatedFit:
     """With these intercepts, and the rest of the linear predictor multiplied by `slope`."""
-    old = fit.estimates
-    offsets = old.design.offsets
+    offsets = fit.design.offsets
     if slope != 1:
         factor = Node("number", repr(abs(slope)))
         factor = factor if slope > 0 else Node("operator", "-", (factor,))
         offsets = tuple(Node("operator", "*", (factor, call("", node))) for node in offsets)
-    coefficients = np.append(intercepts, slope * old.coefficients[old.n_intercepts :])
+    coefficients = np.append(intercepts, slope * fit.slopes)
     scaled = f" The offset is multiplied by {slope:.6g}." * bool(offsets and slope != 1)
     model = fit.with_coefficients(coefficients, " ".join(notes) + scaled)
-    estimates = replace(model.estimates, design=replace(old.design, offsets=offsets))
-    return UpdatedFit(fit.formula, fit.response, estimates, model.stats, notes=model.notes)
+    parts = model.family, replace(fit.design, offsets=offsets), model.estimate, model.stats
+    return UpdatedFit(*parts, fit.formula, fit.response, notes=model.notes)
 
 
 def after_step_down(fit: Fit, study: Study) -> Fit:
@@ -139,7 +139,7 @@ def _refit(
     fit: Fit, predictor: Floats, records: Records, slope: float | None
 ) -> tuple[Floats, float]:
     """The new intercepts, and the slope, which is fitted unless given."""
-    outcome, predictor = fit.estimates.outcome, predictor - fit.estimates.coefficients[0]
+    outcome, predictor = fit.outcome, predictor - fit.estimate.values[0]
     for level in set(range(len(outcome.levels))) - set(records.y.tolist()):
         raise RmscalError(
             f"No new row has {outcome.name} = {outcome.levels[level]}, so no intercept fits."
@@ -151,7 +151,7 @@ def _refit(
         else replace(records, offset=slope * predictor)
     )
     origin = Origin(pd.RangeIndex(len(predictor)), np.ones(len(predictor), bool))
-    line = Regression.pose(records, outcome, origin, names, names).solve()
+    line = Regression.pose(records, fit.family, origin, names, names).solve()
     if line.separated:
         raise RmscalError("The predictions separate the outcome's levels, so no finite slope fits.")
     values = line.scaling.own_parameters(line.polish().parameters)

@@ -11,9 +11,9 @@ import pandas as pd
 from rmscal.display.numbers import count, fixed, p_value, significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError, flag
+from rmscal.inference.wald import wald_p
 from rmscal.models.adapt import as_regression
-from rmscal.models.fits.statistics import linear_statistics
-from rmscal.regression.clusters import cluster_note, wald_p
+from rmscal.regression.clusters import cluster_note
 from rmscal.regression.stepdown import StepDown
 
 
@@ -92,10 +92,7 @@ def fastbw(
         },
         pd.Index(names[deleted], name="Deleted"),
     )
-    if regression.is_linear and not regression.is_robust:
-        stats = linear_statistics(regression)
-        lost = residual / (stats["n"] - stats["d.f."] - 1)
-        table["R2"] = 1 - (1 - stats["R2"]) * (1 + lost)
+    table = table.assign(**regression.family.step_down_columns(regression, residual))
     free, scaling = reduced.free[0], regression.scaling
     estimate = scaling.own_parameters(reduced.parameters[0] * free)[free]
     error = np.sqrt(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -39,17 +39,18 @@ def lrtest(fit1: Fit, fit2: Fit) -> LikelihoodRatioTest:
     )
     if fit1.penalty or fit2.penalty:
         raise RmscalError("lrtest needs unpenalised fits. Use .anova() for a penalised one.")
-    y = [each.rows.by_subject(each.rows.by_record(each.rows.y)) for each in (small, large)]
-    if small.outcome.levels != large.outcome.levels or not np.array_equal(y[0], y[1]):
+    y = [each.rows.y[..., each.rows.of_subject] for each in (small, large)]
+    alike = replace(small.family, outcome=replace(small.outcome, name=large.outcome.name))
+    if alike != large.family or not np.array_equal(y[0], y[1]):
         raise RmscalError(
-            f"The two models must have the same outcome and rows; they have {len(y[0]):,} and "
-            f"{len(y[1]):,}. Missing values in an extra predictor are the usual cause."
+            "The two models must have the same outcome and rows; they have "
+            f"{small.rows.n_subjects:,} and {large.rows.n_subjects:,}. Missing values in an extra "
+            "predictor are the usual cause."
         )
     df = len(large.names) - len(small.names)
     if df == 0 or not _nested(small, large):
         raise RmscalError("The models are not nested: one must be the other with terms added.")
-    less, more = (r.at_solution.deviance[0] * r.scaling.y_spread**2 for r in (small, large))
-    chi_square = len(y[0]) * np.log(less / more) if small.is_linear else less - more
+    chi_square = small.family.nested_chi_square(small, large)
     test = {"L.R. Chisq": chi_square, "d.f.": df, "P": chi_square_p(chi_square, df)}
     return LikelihoodRatioTest(pd.DataFrame(test, [""]), (fit1.formula, fit2.formula))
 

@@ -15,7 +15,6 @@ from rmscal.display.printout import Note, Part, Printable, Table
 from rmscal.errors import RmscalError, choice, flag
 from rmscal.models.adapt import with_likelihood
 from rmscal.models.fits.fit import Fit
-from rmscal.models.fits.statistics import likelihood_ratio
 from rmscal.numerics.threads import single_threaded_blas
 from rmscal.regression.penalty import KINDS, by_kind, penalty_factors, penalty_matrix
 from rmscal.regression.regression import Regression
@@ -48,8 +47,8 @@ class PenaltyTrace(Printable):
         penalty = ", ".join(chosen) if isinstance(self.penalty, dict) else significant(self.penalty)
         best = f"Best penalty by {self.which}: {penalty}, with {self.df:.3f} effective d.f."
         tried = self.table.iloc[:, :-4]
-        at_the_edge = tried.loc[self.table[self.which].idxmax()].equals(tried.max())
-        best += " It is the largest tried, so try larger ones." * bool(at_the_edge)
+        if tried.loc[self.table[self.which].idxmax()].equals(tried.max()):
+            best += " It is the largest tried, so try larger ones."
         return [Note(best), Table.of(table)]
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -84,7 +83,7 @@ def pentrace(
     n, rows = regression.rows.n_subjects, []
     with single_threaded_blas(), np.errstate(all="ignore"):
         for factors in grid:
-            matrix = penalty_matrix(fit.estimates.design, regression, penalty_factors(factors))
+            matrix = penalty_matrix(fit.design, regression, penalty_factors(factors))
             chi_square, df = _ratio_and_df(regression.with_penalty(matrix))
             corrected = (
                 chi_square - 2 * df * (1 + (df + 1) / (n - df - 1)) if df < n - 1 else np.nan
@@ -104,7 +103,8 @@ def pentrace(
 def _ratio_and_df(regression: Regression) -> tuple[float, float]:
     """NaN where the penalty is too small for the model to be fitted."""
     try:
-        return likelihood_ratio(regression.solve() if regression.separated else regression.polish())
+        solved = regression.solve() if regression.separated else regression.polish()
+        return solved.family.likelihood_ratio(solved)
     except RmscalError:
         return np.nan, np.nan
 

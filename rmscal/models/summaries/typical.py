@@ -18,7 +18,7 @@ OTHER, MISSING = "(other)", "(missing)"  # stand for the values that a formula d
 
 
 @dataclass(frozen=True)
-class Settings:
+class TypicalValues:
     """A design, and its variables' values if they are at hand."""
 
     design: Design
@@ -49,7 +49,7 @@ class Settings:
             return list(self.columns[name].as_factor().levels)
         return list(variable.levels)
 
-    def typical(self, name: str) -> Any:
+    def value(self, name: str) -> Any:
         """The median, the most frequent level, or the middle one of numeric ordered levels."""
         variable, levels = self.design.variables[name], self.levels(name)
         if name in self.design.open_variables:
@@ -122,7 +122,7 @@ def _distinct(values: np.ndarray) -> np.ndarray:
 
 
 def spell(held: Mapping[str, Any]) -> str:
-    """Settings as rms lists them."""
+    """Held values, as rms lists them."""
     return " ".join(
         f"{name}={f'{value:.7g}' if isinstance(value, float) else label(value)}"
         for name, value in held.items()

@@ -1,0 +1,1 @@
+"""All in which one kind of regression differs from another."""
