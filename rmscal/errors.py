@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import cast
 
+AS_RMS = "as_rms=True gives R's figures."
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _listeners: ContextVar[tuple[list[str], ...]] = ContextVar("listeners", default=())
 

@@ -1,3 +1,4 @@
+import inspect
 import os
 import pickle
 import shutil
@@ -27,6 +28,14 @@ def test_importing_loads_nothing_heavy():
 
 def test_every_public_name_is_there_and_documented():
     assert all(getattr(rc, name).__doc__ for name in rc.__all__)
+
+
+def test_shared_options_show_in_the_signature_and_refuse_strangers():
+    assert inspect.signature(rc.calibrate).parameters["sls"].default == 0.05
+    for verb in (rc.validate, rc.calibrate, rc.decision_curve, rc.instability, rc.report):
+        assert {"subset", "as_rms", "bw"} <= inspect.signature(verb).parameters.keys()
+    with pytest.raises(TypeError, match=r"validate.*'b'"):
+        rc.validate(None, b=200)
 
 
 def test_it_works_where_no_cache_can_be_written(tmp_path):

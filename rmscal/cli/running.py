@@ -16,8 +16,10 @@ from rmscal.errors import RmscalError, listening, warn
 from rmscal.files.writing import check_writable
 from rmscal.models.fits.fit import Fit
 from rmscal.readers.reading import open_dataset, warn_of_doubts
+from rmscal.reporting.request import Request, Source
+from rmscal.resampling.options import ResamplingOptions, StepDownOptions
+from rmscal.signatures import with_defaults
 from rmscal.verbs.external.model_pairs import risks_and_outcomes
-from rmscal.verbs.internal.options import Options
 from rmscal.verbs.internal.study import Study
 from rmscal.verbs.recalibration.update_model import after_step_down
 
@@ -89,11 +91,8 @@ def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any
     frame = Frame(data)
     warn_of_doubts(dataset, [frame.spelling(name) for name in read if name], texts=False)
     if command == "report":
-        from rmscal.reporting.request import Source
-
         source = Source(file.name, reading, dataset.layout, model_file and model_file.name)
-        given |= {"source": source, "warnings": tuple(heard)} | ({} if formula else {"data": data})
-        return _call(rc.report, [model or p, y], given), model
+        return _report(model or p, y, None if formula else data, given, source, heard), model
     if formula and command != "assess":
         return _call(getattr(rc, command), [model], given), model
     if formula:
@@ -126,14 +125,21 @@ def _columns(frame: Frame, names: str | list[str]) -> Any:
     return {name: frame.series(name) for name in names}
 
 
+def _report(
+    subject: Any, y: Any, data: Any, given: dict[str, Any], source: Source, heard: list[str]
+) -> Any:
+    from rmscal.reporting.report import report, report_of
+
+    _check_options(report, given)
+    options = with_defaults(ResamplingOptions, given)
+    own = {name: value for name, value in given.items() if name not in options}
+    return report_of(Request(subject, y, options, data, source=source, **own), tuple(heard))
+
+
 def _selected(fit: Fit, given: dict[str, Any]) -> Fit:
     """What was validated is what is saved."""
-    chosen = {
-        name: given[name]
-        for name in ("bw", "rule", "type", "sls", "aics", "force")
-        if name in given
-    }
-    with Study.open(fit, Options(**chosen), "--save-model") as study:
+    options = with_defaults(StepDownOptions, given) | {"bw": given.get("bw", False)}
+    with Study.open(fit, options, "--save-model") as study:
         return after_step_down(fit, study)
 
 
@@ -146,11 +152,15 @@ def _load(path: Path | None) -> Fit:
 
 
 def _call(function: Any, positional: list[Any], named: dict[str, Any]) -> Any:
+    _check_options(function, named)
+    return function(*positional, **named)
+
+
+def _check_options(function: Any, named: dict[str, Any]) -> None:
     for name in named.keys() - inspect.signature(function).parameters.keys():
         raise RmscalError(
             f"{_spelt(name)} does not apply here, where {function.__name__} does the work."
         )
-    return function(*positional, **named)
 
 
 def _spelt(option: str) -> str:

@@ -103,6 +103,15 @@ class Rows:
     of_record: Ints | None = None
     frequencies: Ints | None = None
 
+    @classmethod
+    def of(cls, y: Floats) -> Rows:
+        """A row for each subject, given their outcomes."""
+        return cls(y, np.ones(y.shape[-1]))
+
+    @property
+    def size(self) -> int:
+        return len(self.count)
+
     @cached_property
     def n_subjects(self) -> int:
         return int(self.count.sum())
@@ -115,20 +124,20 @@ class Rows:
         return counts if self.sampling_weight is None else counts * self.sampling_weight
 
     def by_record(self, per_row: np.ndarray) -> np.ndarray:
-        return per_row if self.of_record is None else per_row[self.of_record]
+        return per_row if self.of_record is None else per_row[..., self.of_record]
 
     def by_subject(self, per_record: np.ndarray) -> np.ndarray:
         return per_record if self.frequencies is None else np.repeat(per_record, self.frequencies)
 
     @cached_property
     def of_subject(self) -> Ints:
-        rows = self.by_record(np.arange(len(self.y)))
+        rows = self.by_record(np.arange(self.size))
         return rows if len(rows) == self.n_subjects else self.by_subject(rows)
 
     def one_per_subject(self) -> Rows:
         weight = None if self.sampling_weight is None else self.sampling_weight[self.of_subject]
         return Rows(
-            self.y[self.of_subject], np.ones(self.n_subjects), weight, None, self.frequencies
+            self.y[..., self.of_subject], np.ones(self.n_subjects), weight, None, self.frequencies
         )
 
     def weight_notes(self) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -117,6 +117,17 @@ class Sample:
     @cached_property
     def level_weights(self) -> Floats:
         return self.likelihood.level_weights()
+
+    def tested_on(self, weight: Floats, y: Floats | None = None) -> Sample:
+        """The same predictions beside other weights, and outcomes, in the rows' own order."""
+        outcome = self.outcome if y is None else self.ranking.arrange(y)
+        return replace(self, outcome=outcome, weight=self.ranking.arrange(weight), penalty=None)
+
+    def only(self, rows: Bools) -> Sample:
+        """With no weight on the other rows."""
+        return replace(
+            self, weight=self.weight * self.ranking.arrange(rows.astype(float)), penalty=None
+        )
 
     def as_given(self) -> Floats:
         """The parameters of `likelihood` that leave the predictions as they are."""

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 from scipy.optimize import isotonic_regression
+from scipy.sparse import csr_array
 
 from rmscal.measures.sample import Sample
-from rmscal.measures.uncertainty import cautious_score_interval, critical_value, score_interval
+from rmscal.measures.uncertainty import (
+    Survey,
+    cautious_score_interval,
+    critical_value,
+    score_interval,
+)
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.lowess import lowess
 from rmscal.numerics.ranks import quantiles, tie_starts
@@ -16,7 +22,9 @@ _SIMULATIONS = 1000
 _SIMULATED_CELLS = 500
 
 
-def binned(sample: Sample, count: int, equal_width: bool, z: float) -> dict[str, Floats]:
+def binned(
+    sample: Sample, survey: Survey, count: int, equal_width: bool, level: float
+) -> dict[str, Floats]:
     """The bins that hold a subject. Each includes its upper edge, as in scikit-learn."""
     x, weight = sample.predicted[0], sample.weight[0]
     edges = np.linspace(0, 1, count + 1)
@@ -41,6 +49,12 @@ def binned(sample: Sample, count: int, equal_width: bool, z: float) -> dict[str,
     )
     observed, per_unit = events / total, squares / total**2  # 1/n, or 1 over Kish's effective n
     variance = (event_squares * (1 - 2 * observed) + squares * observed**2) / total**2
+    z = survey.critical_value(level)
+    if survey.cluster is not None:
+        own = np.repeat(np.arange(len(total)), sizes[filled])
+        terms = weight * (sample.observed[0] - observed[own]) / total[own]
+        by_cluster = csr_array((terms, (survey.cluster, own)))
+        variance = by_cluster.power(2).sum(axis=0) * survey.n_units / (survey.n_units - 1)
     lower, upper = np.where(
         per_unit < 1 / _LARGE_BIN,
         cautious_score_interval(observed, variance, per_unit, z),

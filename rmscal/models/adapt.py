@@ -2,23 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from rmscal.errors import RmscalError, brief
 from rmscal.models.fits.fit import Fit
 from rmscal.models.from_statsmodels import from_statsmodels, is_statsmodels
+from rmscal.numerics.threads import single_threaded_blas
+from rmscal.regression.refitting import RegressionModel
 from rmscal.regression.regression import Regression
+from rmscal.resampling.model import Model
+
+_Adapter = tuple[Callable[[Any], bool], Callable[[Any, str], Model]]
+
+ADAPTERS: list[_Adapter] = [
+    (
+        lambda fit: isinstance(fit, Fit),
+        lambda fit, purpose: RegressionModel(fit.regression(purpose)),
+    ),
+    (is_statsmodels, lambda fit, _: RegressionModel(from_statsmodels(fit))),
+    (lambda fit: isinstance(fit, Model), lambda fit, _: fit),
+]
+"""Whether a user's object is of a kind, and how it becomes a model for some purpose."""
+
+
+def as_model(fit: Any, purpose: str) -> Model:
+    for applies, adapt in ADAPTERS:
+        if applies(fit):
+            with single_threaded_blas():
+                return adapt(fit, purpose)
+    raise _unknown(fit, purpose)
 
 
 def as_regression(fit: Any, purpose: str) -> Regression:
-    if isinstance(fit, Fit):
-        return fit.regression(purpose)
-    if is_statsmodels(fit):
-        return from_statsmodels(fit)
-    hint = " Wrap an estimator as procedure(estimator, X, y)." * hasattr(fit, "fit")
-    raise RmscalError(
-        f"{purpose} needs a fit from lrm, ols or statsmodels, not {brief(type(fit).__name__)}.{hint}"
-    )
+    if not isinstance(model := as_model(fit, purpose), RegressionModel):
+        raise _unknown(fit, purpose)
+    return model.regression
 
 
 def with_likelihood(fit: Any, verb: str) -> Regression:
@@ -34,3 +53,10 @@ def with_likelihood(fit: Any, verb: str) -> Regression:
             "cluster-robust tests, and validate() compares models or penalties by whole clusters."
         )
     return regression
+
+
+def _unknown(fit: Any, purpose: str) -> RmscalError:
+    hint = " Wrap an estimator as procedure(estimator, X, y)." if hasattr(fit, "fit") else ""
+    return RmscalError(
+        f"{purpose} needs a fit from lrm, ols or statsmodels, not {brief(type(fit).__name__)}.{hint}"
+    )

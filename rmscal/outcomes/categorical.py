@@ -25,10 +25,14 @@ _DECIMALS = 7  # rms merges outcomes that agree this far
 class Categorical(Outcome):
     """The event is to reach `levels[event_level]`."""
 
-    levels: tuple[str, ...] = ()  # type: ignore[misc]
+    levels: tuple[str, ...]
     event_level: int = 1
 
     is_risk, dtype = True, int
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.levels
 
     def at(self, kint: int | None = None) -> Self:
         """By default the middle level, as in rms."""
@@ -95,6 +99,8 @@ class Categorical(Outcome):
 
 @dataclass(frozen=True)
 class Binary(Categorical):
+    is_one_event = True
+
     @property
     def label(self) -> str:
         # A column of 0 and 1 that is named after its event, as `fit.y` is, needs no "= 1".

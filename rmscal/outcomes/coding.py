@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from rmscal.data.vectors import Vector
+import numpy as np
+
+from rmscal.data.frames import column_name, to_numbers
+from rmscal.data.vectors import Vector, to_series, to_vector
+from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError, brief, listing, suggestion
 from rmscal.numerics.arrays import Floats
 from rmscal.outcomes.categorical import Binary, Categorical, Ordinal, as_levels, spelling
@@ -22,6 +26,36 @@ def with_levels(name: str, levels: Sequence[str]) -> Outcome:
 
 def from_plain(plain: dict[str, Any]) -> Outcome:
     return with_levels(plain["name"], plain.get("levels", ()))
+
+
+def code_outcome(y: Any, event: object = None, binary: bool = False) -> tuple[Outcome, Floats]:
+    """Read a binary or continuous outcome, for a `Model` of your own.
+
+    Args:
+        y: One value per row, none missing. More than two distinct numbers are continuous.
+        event: The value to predict. By default the last in order, such as 1.
+        binary: Refuse a continuous outcome.
+
+    Returns:
+        The outcome, and its rows' values: 1 for the event and 0 for the others, or the numbers.
+
+    Examples:
+        >>> outcome, values = code_outcome(["no", "yes", "no"])
+        >>> outcome.label, values.tolist()
+        ('y = yes', [0.0, 1.0, 0.0])
+    """
+    name, series = column_name(y) or "y", to_series(y, "y")
+    vector = to_vector(series, "y")
+    if vector.missing.any():
+        raise RmscalError(f"y is missing in {plural(int(vector.missing.sum()), 'row')}.")
+    if len(np.unique(vector.values)) > 2 and not vector.is_factor and not binary:
+        if event is not None:
+            raise RmscalError("event= needs an outcome with two values.")
+        return Continuous(name), to_numbers(series, "y").copy()
+    outcome, codes = code_levels(name, vector, event)
+    if len(outcome.levels) > 2:
+        raise RmscalError(f"y must have two values, but has {listing(outcome.levels, 5)}.")
+    return outcome, codes
 
 
 def code_levels(name: str, response: Vector, event: object = None) -> tuple[Categorical, Floats]:

@@ -26,11 +26,13 @@ class Outcome(ABC):
     Attributes:
         name: The column or expression.
         is_risk: Whether a prediction is the probability of an event, and not a mean.
+        is_one_event: Whether that event is all there is to predict.
     """
 
     name: str
 
     is_risk: ClassVar[bool]
+    is_one_event: ClassVar[bool] = False
     dtype: ClassVar[type]
 
     @property
@@ -47,6 +49,11 @@ class Outcome(ABC):
     def bounds(self) -> tuple[float, float]:
         """The least and the most that can be predicted."""
         return (0, 1) if self.is_risk else (-math.inf, math.inf)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """What `y`'s values 0, 1, ... stand for, if they are codes."""
+        return ()
 
     def at(self, kint: int | None = None) -> Self:
         """The same outcome with the target that a verb's options ask for."""
@@ -97,17 +104,6 @@ class Outcome(ABC):
     @abstractmethod
     def line(self, sample: Sample, slope: float | None) -> tuple[Floats, float]:
         """Recalibrate one set of linear predictors: the intercepts, and the slope unless given."""
-
-    # To go: their callers are moving to the methods above, and to the families.
-    levels: ClassVar[tuple[str, ...]] = ()
-
-    @property
-    def is_ordinal(self) -> bool:
-        return len(self.levels) > 2
-
-    @property
-    def intercept_names(self) -> list[str]:
-        return [f"y>={level}" for level in self.levels[1:]] if self.is_ordinal else ["Intercept"]
 
     def require_risk(self, purpose: str) -> None:
         if not self.is_risk:

@@ -37,9 +37,18 @@ def read(
     seems draws a warning here, and an error in a formula.
 
     Args:
+        path: The file. Its ending tells its format.
         encoding: Of a text file, such as "cp1250", where it is not Unicode or Western Windows.
         sheet: The sheet, or the table in an `.rda` or `.xpt`, where there are several.
         header: The row of the column names, from 1, where it is not found rightly.
+
+    Returns:
+        A pandas frame.
+
+    Examples:
+        >>> import rmscal as rc
+        >>> read(f"{rc.datasets.__path__[0]}/gbsg.csv.gz").shape
+        (686, 11)
     """
     dataset = open_dataset(path, encoding, sheet, header)
     warn_of_doubts(dataset, list(dataset.frame))

@@ -6,15 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rmscal.data.rows import Origin, Rows
-from rmscal.measures.sample import Scale
+from rmscal.data.rows import Origin
+from rmscal.errors import whole_number
+from rmscal.measures.measure import Indexes
+from rmscal.measures.sample import Ranking, Sample, Scale, on_outcome_scale
+from rmscal.measures.scores import median_level
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.likelihood import Likelihood
 from rmscal.numerics.newton import Solution, Status
-from rmscal.outcomes.outcome import Outcome
 from rmscal.regression.regression import Regression
 from rmscal.regression.stepdown import StepDown
-from rmscal.resampling.model import Refits, Training
+from rmscal.resampling.model import Details, Model, Refits, Training
+from rmscal.resampling.options import ResamplingOptions
 
 _BATCH_CELLS, _MOST_BATCH_CELLS = 1 << 16, 1 << 19
 _BATCH_MATRIX_CELLS = 1 << 21
@@ -22,52 +25,99 @@ _SMALLEST_BATCH, _GOOD_BATCH = 8, 24  # in small ones, reading the design from m
 
 
 @dataclass(frozen=True)
-class RegressionModel:
-    """A solved regression, the event to predict, and any step-down to repeat.
+class _Refits(Refits):
+    """The predictions are linear predictors.
 
     Attributes:
-        as_rms: Whether a refit fails wherever R's does, even if it has a maximum.
+        penalty: b' P b.
+        thresholds: With several intercepts, each less the target's.
     """
 
-    regression: Regression
-    event_level: int = 1
-    step_down: StepDown | None = None
-    as_rms: bool = False
+    penalty: Floats | None = None
+    thresholds: Floats | None = None
 
-    runs_users_code = False
 
-    def __post_init__(self) -> None:
-        if self.step_down:  # which needs each resample's covariance
-            object.__setattr__(self, "regression", self.regression.split_by_cluster())
+class RegressionModel(Model):
+    """A solved regression, and any step-down to repeat.
+
+    Args:
+        kint: The intercept whose event is predicted.
+        as_rms: Fail a refit wherever R's does, even if it has a maximum.
+    """
+
+    may_memorise = runs_users_code = False
+
+    def __init__(
+        self,
+        regression: Regression,
+        kint: int = 1,
+        step_down: StepDown | None = None,
+        as_rms: bool = False,
+    ) -> None:
+        # Step-down needs each resample's covariance.
+        self.regression = regression.split_by_cluster() if step_down else regression
+        self.kint, self.step_down, self.as_rms = kint, step_down, as_rms
+        self.rows, self.outcome = self.regression.rows, regression.outcome.at(kint)
+        self.terms = tuple(regression.terms)
+        self.description = "the fit and the step-down" if step_down else "the fit"
 
     @property
-    def rows(self) -> Rows:
-        return self.regression.rows
+    def batch_size(self) -> int:  # type: ignore[override]
+        n = self.rows.size
+        by_rows = max(_BATCH_CELLS // n, min(_GOOD_BATCH, _MOST_BATCH_CELLS // n), _SMALLEST_BATCH)
+        return max(min(by_rows, _BATCH_MATRIX_CELLS // len(self.regression.names) ** 2), 1)
 
     @property
     def origin(self) -> Origin:
         return self.regression.origin
 
     @property
-    def outcome(self) -> Outcome:
-        return self.regression.outcome
-
-    @property
     def scale(self) -> Scale:
         return self.regression.family.prediction_scale
 
-    @property
-    def resolution(self) -> float:
-        return self.regression.resolution
-
-    @property
-    def batch_size(self) -> int:
-        n = len(self.rows.y)
-        by_rows = max(_BATCH_CELLS // n, min(_GOOD_BATCH, _MOST_BATCH_CELLS // n), _SMALLEST_BATCH)
-        return max(min(by_rows, _BATCH_MATRIX_CELLS // len(self.regression.names) ** 2), 1)
+    def configured(self, options: ResamplingOptions) -> RegressionModel:
+        regression, k = self.regression, self.regression.n_intercepts
+        if options["cluster"] is not None and not options["as_rms"]:  # R's step-down ignores them
+            regression = regression.with_cluster(options["cluster"])
+        kint = (
+            (k + 1) // 2 if options["kint"] is None else whole_number("kint", options["kint"], 1, k)
+        )
+        step_down = StepDown.of(regression, options) if options["bw"] else None
+        return RegressionModel(regression, kint, step_down, options["as_rms"])
 
     def one_row_per_subject(self) -> RegressionModel:
-        return replace(self, regression=self.regression.one_row_per_subject())
+        regression = self.regression.one_row_per_subject()
+        return RegressionModel(regression, self.kint, self.step_down, self.as_rms)
+
+    def without_selection(self) -> RegressionModel:
+        return RegressionModel(self.regression, self.kint, None, self.as_rms)
+
+    def predicted(self, refits: Refits) -> Floats:
+        return on_outcome_scale(refits.predictions, self.scale)
+
+    def sample(self, refits: Refits, fits: slice, y: Floats, weight: Floats) -> Sample:
+        assert isinstance(refits, _Refits)
+        thresholds, penalty = (
+            v if v is None else v[fits] for v in (refits.thresholds, refits.penalty)
+        )
+        resolution = self.regression.resolution
+        ranking = Ranking(refits.predictions[fits], self.scale, resolution, thresholds)
+        return replace(self.outcome.sample(ranking, y, weight), penalty=penalty)
+
+    def indexes(self, as_rms: bool) -> Indexes:
+        regression = self.regression
+        is_ideal = regression.offset is None and (regression.penalty is None or as_rms)
+        return self.outcome.indexes(is_ideal, as_rms, self.step_down is not None)
+
+    def departures(self, details: Details) -> list[str]:
+        notes = []
+        if self.regression.penalty is not None:
+            notes.append(
+                "The penalised model's training indexes are measured, without the penalty."
+            )
+        if (details.get("median level", np.empty(0)) != self.kint).any():
+            notes.append(f"Training gp is that of {self.outcome.label}, as test gp is.")
+        return notes
 
     def apparent(self) -> Refits:
         return self._finish(self.regression.likelihood(), self._solution(), np.arange(1), {})
@@ -90,7 +140,7 @@ class RegressionModel:
         places = np.delete(np.arange(len(training.counts)), list(failures))
         likelihood = likelihood.take(np.isin(np.arange(len(training.counts)), places))
         if not len(places):
-            return self._none(failures)
+            return Refits(np.empty(0), failures)
         start: Floats | None = None if regression.separated else regression.parameters
         factor: Floats | None = regression.factor
         if training.permuted:
@@ -104,24 +154,23 @@ class RegressionModel:
         self, likelihood: Likelihood, solution: Solution, places: Ints, failures: dict[int, str]
     ) -> Refits:
         """Count the failures, step down and refit if asked, and predict."""
-        usable, kept = self._note_failures(solution, places, failures), None
+        usable, details = self._note_failures(solution, places, failures), dict[str, np.ndarray]()
         if self.step_down and usable.any():
-            solution, kept = self._reduce(
-                self.step_down, likelihood.take(usable), solution.take(usable)
-            )
+            likelihood, solution = likelihood.take(usable), solution.take(usable)
+            solution, details["kept"] = self._reduce(self.step_down, likelihood, solution)
             usable = self._note_failures(solution, places[usable], failures)
-            kept = kept[usable]
         if not usable.any():
-            return self._none(failures)
+            return Refits(np.empty(0), failures)
         parameters = solution.parameters[usable]
-        target = self.outcome.at(self.event_level)
-        return Refits(
-            self.regression.predict(parameters, target),
-            solution.status[usable] == Status.SEPARATED,
+        if (thresholds := self.regression.family.thresholds(parameters, self.outcome)) is not None:
+            details["median level"] = median_level(likelihood.level_weights())
+        return _Refits(
+            self.regression.predict(parameters, self.outcome),
             failures,
-            kept,
-            self.regression.penalty_of(parameters),
-            self.regression.family.thresholds(parameters, target),
+            int((solution.status == Status.SEPARATED).sum()),
+            details={name: values[usable] for name, values in details.items()},
+            penalty=self.regression.penalty_of(parameters),
+            thresholds=thresholds,
         )
 
     def _reduce(
@@ -141,9 +190,6 @@ class RegressionModel:
             full.parameters[changed], full.status[changed] = refitted.parameters, refitted.status
             full.dependent[changed] = refitted.dependent
         return full, reduced.kept
-
-    def _none(self, failures: dict[int, str]) -> Refits:
-        return Refits(np.empty((0, len(self.rows.y))), np.empty(0, bool), failures)
 
     def _note_failures(self, solution: Solution, places: Ints, failures: dict[int, str]) -> Bools:
         for fit in np.flatnonzero(~solution.usable):

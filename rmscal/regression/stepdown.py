@@ -17,6 +17,7 @@ from rmscal.inference.wald import wald_p
 from rmscal.numerics import cholesky
 from rmscal.numerics.arrays import Bools, Floats, Ints, row_dot
 from rmscal.regression.regression import Regression
+from rmscal.resampling.options import StepDownOptions
 
 
 @dataclass(frozen=True)
@@ -53,16 +54,8 @@ class StepDown:
     n_clusters: int | None = None
 
     @classmethod
-    def of(
-        cls,
-        regression: Regression,
-        rule: str,
-        type: str,
-        sls: float,
-        aics: float,
-        force: Any,
-        k_aic: float = 2.0,
-    ) -> StepDown:
+    def of(cls, regression: Regression, options: StepDownOptions, k_aic: float = 2.0) -> StepDown:
+        rule, type, sls, aics = options["rule"], options["type"], options["sls"], options["aics"]
         mixing, terms = regression.scaling.to_unmixed, regression.terms
         for name, places in terms.items():
             if np.delete(mixing[places], places, axis=1).any():
@@ -72,7 +65,7 @@ class StepDown:
                 )
         checked = cls(
             tuple(terms.values()),
-            _forced(regression, force),
+            _forced(regression, options["force"]),
             choice("rule", rule, ("aic", "p")),
             choice("type", type, ("residual", "individual", "total")).replace("total", "residual"),
             number("sls", sls, 0, 1),

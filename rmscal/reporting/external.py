@@ -13,37 +13,41 @@ from rmscal.errors import RmscalError, confidence_level
 from rmscal.models.fits.fit import Fit
 from rmscal.reporting import python_code
 from rmscal.reporting.page import WIDE, Figure, Section
-from rmscal.reporting.request import Brief, Findings
+from rmscal.reporting.request import Findings, Request
 from rmscal.reporting.subgroups import subgroups, without_small_groups
-from rmscal.verbs.decision_curve import decision_curve_of, net_benefit
+from rmscal.resampling.options import ResamplingOptions
+from rmscal.signatures import changed
+from rmscal.verbs.decision_curve import chosen_thresholds, decision_curve_of
 from rmscal.verbs.external.assess import assessment
 from rmscal.verbs.external.model_pairs import risks_and_outcomes
 from rmscal.verbs.external.observations import observe
 
 
-def external(brief: Brief) -> Findings:
-    options, model = brief.options, brief.subject if isinstance(brief.subject, Fit) else None
+def external(request: Request) -> Findings:
+    options, model = request.options, request.subject if isinstance(request.subject, Fit) else None
     if unused := [
-        name for name in options.changed() if name not in ("seed", "cluster", "conf_int")
+        name
+        for name in changed(ResamplingOptions, options)
+        if name not in ("seed", "cluster", "conf_int")
     ]:
         raise RmscalError(f"{unused[0]}= is for resampling a fit, not for external validation.")
-    columns = {"weights": brief.weights, "cluster": options.cluster, "by": brief.by}
-    p, y = brief.subject, brief.y
-    if brief.data is not None:
-        frame = Frame(brief.data)
+    columns = {"weights": request.weights, "cluster": options["cluster"], "by": request.by}
+    p, y = request.subject, request.y
+    if request.data is not None:
+        frame = Frame(request.data)
         by = columns.pop("by")
         columns = {n: v if v is None else frame.beside(n, v) for n, v in columns.items()}
         columns["by"] = [frame.series(name) for name in names_in(by, len(frame))] or by
         if model:
-            p, y = risks_and_outcomes(model, brief.data, y, brief.event)
+            p, y = risks_and_outcomes(model, request.data, y, request.event)
         else:
             p, y = frame.beside("p", p), frame.beside("y", y)
     elif model:
         raise RmscalError("To validate a model on new rows, pass them as data=.")
-    level = confidence_level(options.conf_int)
-    seen = observe(p, y, brief.event, **columns)
-    result = assessment(without_small_groups(seen), options.seed, brief.thresholds, level=level)
-    benefit = decision_curve_of(seen, net_benefit(), level)
+    level = confidence_level(options["conf_int"])
+    seen = observe(p, y, request.event, **columns)
+    result = assessment(without_small_groups(seen), options["seed"], request.cuts, level=level)
+    benefit = decision_curve_of(seen, chosen_thresholds(), level)
     counts = [
         f"{count:,}"
         for count in (len(seen.used), (~seen.used).sum(), len(seen.y), int(seen.y.sum()))
@@ -84,7 +88,7 @@ def external(brief: Brief) -> Findings:
         results,
         result.seed,
     )
-    findings.code["Python"] = python_code.external(brief, result.seed)
+    findings.code["Python"] = python_code.external(request, result.seed)
     return findings
 
 

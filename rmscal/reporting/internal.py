@@ -11,22 +11,23 @@ import pandas as pd
 
 from rmscal.data.groups import names_in
 from rmscal.display.numbers import percent, rounded, with_limits
-from rmscal.display.printout import Heading, Note, Part, Table, Verbatim
+from rmscal.display.printout import Heading, Note, Part, Printable, Table, Verbatim
 from rmscal.errors import RmscalError
 from rmscal.models.fits.fit import Fit
-from rmscal.models.procedures.procedure import Procedure
 from rmscal.regression.refitting import RegressionModel
 from rmscal.reporting import internal_groups, python_code, r_code
 from rmscal.reporting.methods import internal_methods
 from rmscal.reporting.page import WIDE, Figure, Section
-from rmscal.reporting.request import Brief, Findings
+from rmscal.reporting.request import Findings, Request
 from rmscal.reporting.subgroups import subgroups
-from rmscal.verbs.decision_curve import corrected_decision_curve, net_benefit
+from rmscal.resampling.bootstrap import Bootstrap
+from rmscal.resampling.plan import Plan
+from rmscal.verbs.decision_curve import chosen_thresholds, corrected_decision_curve
 from rmscal.verbs.external.assess import Assessment
 from rmscal.verbs.internal.calibrate import calibration, calibration_gap
 from rmscal.verbs.internal.instability import Instability, instability_of, watch_spread
 from rmscal.verbs.internal.study import Study
-from rmscal.verbs.internal.validate import Validation, indexes, validation
+from rmscal.verbs.internal.validate import Validation, validation
 from rmscal.verbs.recalibration.update_model import after_step_down
 
 RESAMPLES = 500
@@ -40,27 +41,26 @@ _HEADLINES |= {"R-square": "R2", "MSE": "Mean squared error", "Slope": "Calibrat
 _MOST_EFFECTS_DRAWN = 40
 
 
-def internal(brief: Brief) -> Findings:
-    fit, options = brief.subject, brief.options
-    if brief.weights is not None or brief.event is not None:
+def internal(request: Request) -> Findings:
+    fit, options = request.subject, request.options
+    if request.weights is not None or request.event is not None:
         raise RmscalError("With a fit, weights= and event= belong in the call that fits it.")
-    folded = "crossvalidation".startswith(str(options.method)) or (
-        isinstance(fit, Procedure) and not options.method
-    )
-    options = options if folded or options.B is not None else replace(options, B=RESAMPLES)
-    with Study.open(fit, options, "report") as study:
-        if brief.by is not None:
-            study.require_event("by=")
-        results, of_event = _resample(study, brief.thresholds)
-        account, seed = results["validate"].resampled.account, results["validate"].seed
+    with Study.open(fit, options, "report", RESAMPLES) as study:
+        if options["B"] is None and isinstance(study.plan, Bootstrap):  # for the code to repeat
+            options = options | {"B": study.plan.size}
+        if request.by is not None:
+            study.model.outcome.require_risk("by=")
+        results, of_event = _resample(study, request.cuts)
+        record, seed = results["validate"].resampled.record, results["validate"].seed
         apparent = None
-        if study.model.outcome.levels:
-            results["assess"] = apparent = internal_groups.apparent(study)
-            if brief.by is not None or isinstance(fit, Procedure):
-                results["assess"] = internal_groups.out_of_fold(study, account, brief.by)
+        if study.model.outcome.is_risk:
+            apparent, caveat = internal_groups.apparent(study)
+            results["assess"] = apparent
+            if request.by is not None or study.model.may_memorise:
+                results["assess"], caveat = internal_groups.out_of_fold(study, record, request.by)
         headlines = _headlines(of_event, apparent)
-        if isinstance(fit, Fit) and options.cluster is not None:
-            fit = fit.with_cluster(options.cluster)
+        if isinstance(fit, Fit) and options["cluster"] is not None:
+            fit = fit.with_cluster(options["cluster"])
         sections = [
             _data(study, fit),
             *_model(study, fit),
@@ -69,11 +69,11 @@ def internal(brief: Brief) -> Findings:
             _instability(results.get("instability")),
         ]
     if "assess" in results:
-        sections += subgroups(results["assess"], results["assess"].notes[0])
+        sections += subgroups(results["assess"], caveat)
     shown = headlines.loc[headlines.index.isin(["AUC (C)", "R2", "Calibration slope"]), "Corrected"]
     summary = (
         f"n = {study.model.rows.n_subjects:,}. Corrected for overfitting by "
-        f"{account.description}: "
+        f"{record.description}: "
         + "; ".join(
             f"{name.replace('Calibration', 'calibration')} {value}" for name, value in shown.items()
         )
@@ -81,39 +81,46 @@ def internal(brief: Brief) -> Findings:
     )
     methods = internal_methods(study, fit, results)
     findings = Findings(
-        f"Internal validation: {study.event}", summary, sections, methods, results, seed
+        f"Internal validation: {study.model.outcome.label}",
+        summary,
+        sections,
+        methods,
+        results,
+        seed,
     )
     findings.methods_items = "items 12a, 12c and 12e"
     if isinstance(fit, Fit):  # only then are missing values and the predictors' coding known
         findings.methods_items = "items 11, 12a to 12c and 12e"
-    brief = replace(brief, options=options)
-    by_names = names_in(brief.by, int(study.model.origin.used.sum()))
-    findings.code["Python"] = python_code.internal(brief, seed, list(results), by_names)
-    if isinstance(fit, Fit):
+    request = replace(request, options=options)
+    by_names = names_in(request.by, int(study.model.origin.used.sum()))
+    findings.code["Python"] = python_code.internal(request, seed, list(results), by_names)
+    if isinstance(fit, Fit) and study.plan.name != Plan.name:  # R has no plan of the user's
         origin = study.model.origin
-        if options.cluster is None and origin.cluster is not None:  # R's verbs inherit none
-            options = replace(options, cluster=origin.cluster_column or origin.cluster)
-        findings.code["R"] = r_code.internal(brief, replace(study, options=options), seed)
+        if options["cluster"] is None and origin.cluster is not None:  # R's verbs inherit none
+            options = options | {"cluster": origin.cluster_column or origin.cluster}
+        findings.code["R"] = r_code.internal(request, replace(study, options=options), seed)
     return findings
 
 
 def _resample(study: Study, thresholds: list[float]) -> tuple[dict[str, Any], Validation]:
     """Each verb's result, and the indexes of the one event that the report is about."""
-    outcome, gap, benefit = study.model.outcome, calibration_gap(study), net_benefit()
-    measures: dict[str, Any] = {"indexes": indexes(study), "gap": gap}
-    if outcome.levels:
+    outcome, gap = study.model.outcome, calibration_gap(study)
+    benefit = outcome.net_benefit(chosen_thresholds())
+    measures: dict[str, Any] = {"indexes": study.model.indexes(study.as_rms), "gap": gap}
+    if outcome.is_risk:
         measures["benefit"] = benefit
     if of_target := outcome.indexes_of_target():
         measures["event"] = of_target
     spread = None
-    if study.method == "boot":
+    if study.plan.name == "boot":
         spread = watch_spread(study, thresholds[0] if thresholds else None, study.conf_int or 0.95)
-    resampled = dict(zip(measures, study.run(list(measures.values()), spread), strict=True))
+    run = study.run(list(measures.values()), [spread] if spread else [])
+    resampled = dict(zip(measures, run, strict=True))
     results: dict[str, Any] = {
         "validate": validation(study, measures["indexes"], resampled["indexes"]),
         "calibrate": calibration(study, gap, resampled["gap"]),
     }
-    if outcome.levels:
+    if outcome.is_risk:
         results["decision_curve"] = corrected_decision_curve(study, benefit, resampled["benefit"])
     if spread:
         results["instability"] = instability_of(study, spread, gap, resampled["gap"])
@@ -126,12 +133,12 @@ def _data(study: Study, fit: Any) -> Section:
     model, rows, used = study.model, study.model.rows, study.model.origin.used
     counts = {"Rows": len(used), "Left out": (~used).sum(), "Used": used.sum()}
     counts |= {} if rows.frequencies is None else {"Subjects": rows.n_subjects}
-    if (cluster := study.levels("cluster")) is not None:
+    if (cluster := study.units.cluster) is not None:
         counts["Clusters"] = cluster.max() + 1
     notes = rows.weight_notes()
-    if model.outcome.levels:
-        counts[f"With {study.event}"] = events = int(rows.count[rows.y >= model.event_level].sum())
-        if isinstance(model, RegressionModel) and len(model.outcome.levels) == 2:
+    if model.outcome.is_risk:
+        counts[f"With {study.model.outcome.label}"] = events = study.n_events
+        if isinstance(model, RegressionModel) and model.regression.n_intercepts == 1:
             fewer, slopes = min(events, rows.n_subjects - events), len(model.regression.names) - 1
             notes.append(
                 f"The rarer outcome has {fewer / slopes:.1f} subjects per candidate coefficient."
@@ -140,15 +147,16 @@ def _data(study: Study, fit: Any) -> Section:
     if isinstance(fit, Fit) and fit.data and fit.data.dropped:
         reasons = [[reason, f"{count:,}"] for reason, count in fit.data.dropped.items()]
         parts.append(Table(["Reason to leave a row out", "Rows"], reasons))
-    items = "items 20a and 21" if isinstance(model, Procedure) else "items 11, 20a and 21"
+    items = "items 11, 20a and 21" if isinstance(model, RegressionModel) else "items 20a and 21"
     return Section("Data", items, [*parts, *map(Note, notes)])
 
 
 def _model(study: Study, fit: Any) -> list[Section]:
     items, model = "items 12b, 12c and 22", study.model
-    if isinstance(model, Procedure):
-        return [Section("Model", "item 12c", model.printout())]
-    assert isinstance(model, RegressionModel)
+    if not isinstance(model, RegressionModel):
+        return (
+            [Section("Model", "item 12c", model.printout())] if isinstance(model, Printable) else []
+        )
     selected = pd.DataFrame({"Coef": model.own_parameters()}, model.regression.names)
     if not isinstance(fit, Fit):
         return [Section("Model", "item 22", [Table.of(selected)])]
@@ -160,10 +168,9 @@ def _model(study: Study, fit: Any) -> list[Section]:
     effects = fit.effects()
     rows = len(effects.rows)
     caption = "Each predictor's effect between its quartiles or levels, with 95% limits."
-    forest = [Figure(caption, effects.plot, (5.8, 1.2 + 0.3 * rows))] * (
-        rows <= _MOST_EFFECTS_DRAWN
-    )
-    before = [Note("These are the effects and tests before step-down.")] * bool(model.step_down)
+    size = 5.8, 1.2 + 0.3 * rows
+    forest = [Figure(caption, effects.plot, size)] if rows <= _MOST_EFFECTS_DRAWN else []
+    before = [Note("These are the effects and tests before step-down.")] if model.step_down else []
     return [
         Section("Model", items, parts),
         Section(
@@ -196,7 +203,7 @@ def _headlines(result: Validation, apparent: Assessment | None) -> pd.DataFrame:
 
 
 def _performance(result: Validation, headlines: pd.DataFrame) -> Section:
-    level = result.resampled.account.conf_int
+    level = result.resampled.record.conf_int
     title = f"Apparent and corrected performance for {result.event}"
     if level:
         title += f", with {percent(level)} limits"
@@ -214,11 +221,14 @@ def _curves(results: dict[str, Any]) -> Section:
     figures = [
         Figure("Observed against predicted (lowess), before and after correction.", curve.plot)
     ]
-    parts = [curve.printout()[0], *curve.left_out(), *map(Note, curve.resampled.corrections)]
+    parts = [curve.errors(), *curve.left_out(), *map(Note, curve.resampled.corrections)]
     if benefit := results.get("decision_curve"):
         figures.append(Figure("Net benefit at each decision threshold.", benefit.plot, WIDE))
     return Section(
-        "Calibration" + " and net benefit" * bool(benefit), "items 12e and 23a", parts, figures
+        "Calibration and net benefit" if benefit else "Calibration",
+        "items 12e and 23a",
+        parts,
+        figures,
     )
 
 
@@ -236,4 +246,4 @@ def _instability(result: Instability | None) -> Section:
         Figure(caption, partial(result.plot, kind=kind), (5.2, 5.2) if place < 2 else WIDE)
         for place, (kind, caption) in enumerate(captions.items())
     ]
-    return Section("Instability", "items 12c and 23a", result.printout()[1:4], figures)
+    return Section("Instability", "items 12c and 23a", result.findings(), figures)

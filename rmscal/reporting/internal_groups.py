@@ -9,59 +9,61 @@ import numpy as np
 import pandas as pd
 
 from rmscal.data.groups import columns_of, names_in
-from rmscal.measures.sample import on_outcome_scale
-from rmscal.numerics.arrays import Floats, Ints
+from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.reporting.subgroups import without_small_groups
 from rmscal.verbs.external.assess import Assessment, assessment
 from rmscal.verbs.external.observations import observe
-from rmscal.verbs.internal.resampled import Account
+from rmscal.verbs.internal.resampled import RunRecord
 from rmscal.verbs.internal.study import Study
 
 _APPARENT = "These figures are apparent: the model was fitted to the same rows, so they flatter it."
 
 
-def apparent(study: Study) -> Assessment:
-    """Of the model of all rows, in those rows."""
-    model = study.model
-    predicted = study.original.ranking.unsorted[0][model.rows.of_subject]
-    return _assess(study, on_outcome_scale(predicted, model.scale), None, _APPARENT)
+def apparent(study: Study) -> tuple[Assessment, str]:
+    """Of the model of all rows, in those rows; and a note that says so."""
+    predicted = study.model.predicted(study.apparent)[0][study.model.rows.of_subject]
+    return _assess(study, predicted, None, _APPARENT), _APPARENT
 
 
-def out_of_fold(study: Study, account: Account, by: Any) -> Assessment:
-    """`account` is that of the study's own run. The result's first note says what was predicted.
+def out_of_fold(study: Study, record: RunRecord, by: Any) -> tuple[Assessment, str]:
+    """`record` is that of the study's own run. The note says what was predicted.
 
     Repeats are not averaged: that would judge an ensemble, which is better than the model.
     """
     if study.held_out:
-        predicted = study.held_out.first_predictions(study.model.rows.n_subjects)
+        predicted = study.held_out.first_predictions()
         source = "the first repeat of the cross-validation above"
     else:
-        predicted, account = study.out_of_fold(account.seed.value())
-        source = f"one {account.description}, stratified by the outcome"
+        predicted, record = study.out_of_fold(record.seed.value())
+        source = f"one {record.description}, stratified by the outcome"
     note = (
         "These figures are out of fold: each prediction comes from a model fitted without its row, "
         f"in {source}."
     )
-    if lacking := int(np.isnan(predicted).sum()):
+    if lacking := int((np.isnan(predicted) & _scored(study)).sum()):
         note += f" They leave out {lacking:,} subjects whose fold could not be fitted."
-    return _assess(study, on_outcome_scale(predicted, study.model.scale), by, note)
+    return _assess(study, predicted, by, note), note
 
 
 def _assess(study: Study, risks: Floats, by: Any, note: str) -> Assessment:
     """`risks` has one per subject."""
     model, rows = study.model, study.model.rows
-    known = ~np.isnan(risks)
+    known = ~np.isnan(risks) & _scored(study)
     row, record = rows.of_subject[known], rows.by_subject(np.arange(model.origin.used.sum()))[known]
-    cluster = study.levels("cluster")
+    cluster = study.units.cluster
     seen = observe(
         risks[known],
-        pd.Series(rows.y[row] >= model.event_level, name=study.event),
+        pd.Series(model.outcome.classes(rows.y)[0][row], name=study.model.outcome.label),
         weights=None if rows.sampling_weight is None else rows.sampling_weight[row],
         cluster=None if cluster is None else cluster[record],
         by=None if by is None else _columns(study, by, record),
     )
     result = assessment(without_small_groups(seen), 1, level=study.conf_int or 0.95)
     return replace(result, notes=(note, *result.notes))
+
+
+def _scored(study: Study) -> Bools:
+    return np.ones(study.model.rows.n_subjects, bool) if study.subset is None else study.subset
 
 
 def _columns(study: Study, by: Any, records: Ints) -> list[pd.Series]:

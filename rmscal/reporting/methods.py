@@ -14,7 +14,7 @@ from rmscal.verbs.internal.study import Study
 
 
 def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[str]:
-    model, account = study.model, results["validate"].resampled.account
+    model, record = study.model, results["validate"].resampled.record
     step_down = model.step_down if isinstance(model, RegressionModel) else None
     sentences = [_fitting(study)]
     if isinstance(fit, Fit):
@@ -23,29 +23,28 @@ def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[st
         if n_clusters := fit.estimate.n_clusters:
             sentences.append(cluster_note(n_clusters))
     sentences += [_selection(step_down)] if step_down else []
-    repeated = (
-        "the whole procedure"
-        if not isinstance(model, RegressionModel)
-        else ("the fit and the step-down" if step_down else "the fit")
-    )
     sentences.append(
-        f"Performance was corrected for overfitting by {account.description}, with {repeated} "
+        f"Performance was corrected for overfitting by {record.description}, with {model.description} "
         "repeated in each."
     )
-    sentences += account.failures.notes()
-    measures = "R2, the mean squared error"
-    if model.outcome.levels:
+    sentences += record.failures.notes()
+    if study.subset is not None:
+        sentences.append(f"It was measured in a subset of {study.subset.sum():,} subjects.")
+    measures, usefulness = "R2, the mean squared error", ""
+    if model.outcome.is_risk:
         measures = "the AUC (C), the Brier score, Nagelkerke's R2"
+        usefulness = ", and clinical usefulness by net benefit"
     sentences.append(
         f"It was measured by {measures}, the jointly fitted calibration intercept and slope, and a "
-        "lowess calibration "
-        f"curve{', and clinical usefulness by net benefit' * bool(model.outcome.levels)}."
+        f"lowess calibration curve{usefulness}."
     )
-    if model.outcome.is_ordinal:
-        sentences.append(f"These measures are of the predicted risk of {study.event}.")
-    if account.conf_int:
+    if model.outcome.indexes_of_target():
         sentences.append(
-            f"The corrected values have the approximate {percent(account.conf_int)} bootstrap "
+            f"These measures are of the predicted risk of {study.model.outcome.label}."
+        )
+    if record.conf_int:
+        sentences.append(
+            f"The corrected values have the approximate {percent(record.conf_int)} bootstrap "
             "limits of rms 8.1."
         )
     if "instability" in results:
@@ -58,25 +57,15 @@ def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[st
 
 def _fitting(study: Study) -> str:
     model, rows, outcome = study.model, study.model.rows, study.model.outcome
-    kind = (
-        "proportional odds"
-        if outcome.is_ordinal
-        else "logistic regression"
-        if outcome.levels
-        else "linear regression"
-    )
-    kind = kind if isinstance(model, RegressionModel) else "prediction"
-    left_out = int((~model.origin.used).sum())
-    events = (
-        f", {int(rows.count[rows.y >= model.event_level].sum()):,} of them with {study.event}"
-        * bool(outcome.levels)
-    )
-    return (
-        f"A {kind} model of {outcome.name} was fitted to {rows.n_subjects:,} subjects{events}"
-        + ", with sampling weights" * (rows.sampling_weight is not None)
-        + f"; {left_out:,} incomplete rows were left out, and none was imputed" * bool(left_out)
-        + "."
-    )
+    kind = model.regression.family.words if isinstance(model, RegressionModel) else "prediction"
+    sentence = f"A {kind} model of {outcome.name} was fitted to {rows.n_subjects:,} subjects"
+    if outcome.is_risk:
+        sentence += f", {study.n_events:,} of them with {outcome.label}"
+    if rows.sampling_weight is not None:
+        sentence += ", with sampling weights"
+    if left_out := int((~model.origin.used).sum()):
+        sentence += f"; {left_out:,} incomplete rows were left out, and none was imputed"
+    return sentence + "."
 
 
 def _coding(predictor: Predictor) -> str:

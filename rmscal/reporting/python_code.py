@@ -10,18 +10,19 @@ from rmscal.data.frames import Frame, named_column
 from rmscal.data.groups import names_in
 from rmscal.models.fits.fit import Fit
 from rmscal.numerics.rrandom import RRandom
-from rmscal.reporting.request import Brief
+from rmscal.reporting.request import Request
+from rmscal.resampling.options import ResamplingOptions
+from rmscal.signatures import changed
 
 _SILENT = ("seed", "n_jobs", "progress")
 
 
-def internal(brief: Brief, seed: Any, verbs: list[str], by_names: list[str]) -> str:
+def internal(request: Request, seed: Any, verbs: list[str], by_names: list[str]) -> str:
     """`by_names` are the columns that `by` lists, if it does."""
-    fit, options = brief.subject, brief.options
-    lines, seeding = _opening(brief), _seeding(seed)
+    fit, options = request.subject, request.options
+    lines, seeding = _opening(request), _seeding(seed)
     if isinstance(fit, Fit) and fit.data:
-        outcome = fit.outcome
-        given: dict[str, Any] = {"event": outcome.levels[1]} if len(outcome.levels) == 2 else {}
+        given: dict[str, Any] = dict(fit.family.fitter_options)
         given |= {
             option: name or _Named(option) for option, name in fit.data.weight_columns.items()
         }
@@ -29,62 +30,61 @@ def internal(brief: Brief, seed: Any, verbs: list[str], by_names: list[str]) -> 
         origin = fit.data.regression.origin
         if origin.cluster is not None:
             given["cluster"] = origin.cluster_column or _Named("cluster")
-        fitter, shown = "lrm" if outcome.levels else "ols", "fit"
+        fitter, shown = fit.family.fitter, "fit"
         lines.append(f"fit = {_call(fitter, [fit.formula, _Named('data')], given)}")
-        if options.cluster is not None:
-            cluster, shown = named_column(options.cluster) or _Named("cluster"), "robust"
+        if options["cluster"] is not None:
+            cluster, shown = named_column(options["cluster"]) or _Named("cluster"), "robust"
             lines.append(f"robust = fit.with_cluster({cluster!r})")
         lines.append(f"print({shown}, {shown}.anova(), {shown}.effects(), sep='\\n\\n')")
     else:
         lines.append("# fit: the model or procedure that was reported on")
-    chosen = {name: getattr(options, name) for name in options.changed() if name not in _SILENT}
-    chosen |= {
-        name: named_column(chosen[name]) or _Named(name)
-        for name in ("group", "cluster")
-        if name in chosen
-    }
+    given = {name: value for name, value in options.items() if name not in _SILENT}
+    chosen = {name: given[name] for name in changed(ResamplingOptions, given)}
+    for name in chosen.keys() & {"group", "cluster", "subset", "method"}:
+        chosen[name] = named_column(chosen[name]) or _Named(name)
     lines += seeding
     for verb in verbs:
         given = chosen | {"seed": _Named("stream()") if seeding else seed}
         if verb == "instability":
-            given = {
-                name: value for name, value in given.items() if name not in ("method", "as_rms")
-            }
-            given |= {"threshold": brief.thresholds[0]} if brief.thresholds else {}
-        given = {k: v for k, v in given.items() if (verb, k) != ("decision_curve", "as_rms")}
+            given.pop("method", None)
+            given |= {"threshold": request.cuts[0]} if request.cuts else {}
         if verb != "assess":
             lines.append(f"print({_call(verb, [_Named('fit')], given)})")
-    if brief.by is not None:
-        by = named_column(brief.by) or by_names or _Named("by")
+    if request.by is not None:
+        by = named_column(request.by) or by_names or _Named("by")
         given = chosen | {"seed": given["seed"], "by": by}
         lines.append(f"print({_call('report', [_Named('fit')], given)}.results['assess'])")
     return "\n".join(lines)
 
 
-def external(brief: Brief, seed: Any) -> str:
-    lines, seeding = _opening(brief), _seeding(seed)
-    p, y = (_column(brief, name, values) for name, values in (("p", brief.subject), ("y", brief.y)))
-    if isinstance(brief.subject, Fit):
-        saved = brief.source and brief.source.model
+def external(request: Request, seed: Any) -> str:
+    lines, seeding = _opening(request), _seeding(seed)
+    p, y = (
+        _column(request, name, values)
+        for name, values in (("p", request.subject), ("y", request.y))
+    )
+    if isinstance(request.subject, Fit):
+        saved = request.source and request.source.model
         lines.append(
             f"model = rc.load({saved!r})" if saved else "# model: the model that was reported on"
         )
         p, y = (
             _Named("model.predict(data)"),
-            _Named("model.outcomes(data)") if brief.y is None else y,
+            _Named("model.outcomes(data)") if request.y is None else y,
         )
     lines += [f"p, y = {p!r}, {y!r}", *seeding]
-    columns = {"weights": brief.weights, "cluster": brief.options.cluster}
+    columns = {"weights": request.weights, "cluster": request.options["cluster"]}
     shared: dict[str, Any] = {
-        name: _column(brief, name, v) for name, v in columns.items() if v is not None
+        name: _column(request, name, v) for name, v in columns.items() if v is not None
     }
-    event = brief.event
-    if event is None and isinstance(brief.subject, Fit) and brief.y is not None:
-        event = brief.subject.outcome.levels[1]
+    event = request.event
+    if event is None and isinstance(request.subject, Fit) and request.y is not None:
+        event = request.subject.family.fitter_options.get("event")
     shared |= {} if event is None else {"event": event}
-    shared |= {"conf_int": brief.options.conf_int} if "conf_int" in brief.options.changed() else {}
-    own: dict[str, Any] = {} if brief.by is None else {"by": _column(brief, "by", brief.by)}
-    own |= {"thresholds": brief.thresholds} if brief.thresholds else {}
+    if request.options["conf_int"] != 0.95:
+        shared["conf_int"] = request.options["conf_int"]
+    own: dict[str, Any] = {} if request.by is None else {"by": _column(request, "by", request.by)}
+    own |= {"thresholds": request.cuts} if request.cuts else {}
     own["seed"], pair = _Named("stream()") if seeding else seed, [_Named("p"), _Named("y")]
     lines += [
         f"print({_call('assess', pair, shared | own)})",
@@ -100,8 +100,8 @@ class _Named(str):
         return str(self)
 
 
-def _opening(brief: Brief) -> list[str]:
-    if brief.source is None:
+def _opening(request: Request) -> list[str]:
+    if request.source is None:
         return [
             "import rmscal as rc",
             "",
@@ -110,7 +110,7 @@ def _opening(brief: Brief) -> list[str]:
     return [
         "import rmscal as rc",
         "",
-        f"data = {_call('read', [brief.source.name], brief.source.options)}",
+        f"data = {_call('read', [request.source.name], request.source.options)}",
     ]
 
 
@@ -125,10 +125,10 @@ def _seeding(seed: Any) -> list[str]:
     ]
 
 
-def _column(brief: Brief, argument: str, values: Any) -> _Named:
-    if brief.data is None:
+def _column(request: Request, argument: str, values: Any) -> _Named:
+    if request.data is None:
         return _Named(argument)
-    frame, name = Frame(brief.data), named_column(values)
+    frame, name = Frame(request.data), named_column(values)
     if argument == "by" and not name and (names := names_in(values, len(frame))):
         return _Named(f"data[{[frame.spelling(each) for each in names]!r}]")
     return _Named(f"data[{frame.spelling(name)!r}]" if name else argument)

@@ -11,28 +11,28 @@ import numpy as np
 from rmscal.data.frames import named_column
 from rmscal.formula.model_frame import expand_over
 from rmscal.formula.predictors import coded_expression
-from rmscal.formula.syntax import Node, call, quote_text
+from rmscal.formula.syntax import Node, call, parse, quote_text
 from rmscal.formula.terms import Formula, expand
 from rmscal.models.fits.fit import Fit
 from rmscal.numerics.rrandom import RRandom
 from rmscal.regression.refitting import RegressionModel
 from rmscal.reporting.r_reading import reading
-from rmscal.reporting.request import Brief
+from rmscal.reporting.request import Request
 from rmscal.verbs.internal.study import Study
 
 _RESERVED = "if|else|repeat|while|function|for|next|break|in|TRUE|FALSE|NULL|Inf|NaN|NA|T|F"
 _SUMMARIES = ("mean", "median", "sd", "min", "max")
 
 
-def internal(brief: Brief, study: Study, seed: Any) -> str:
-    fit: Fit = brief.subject
+def internal(request: Request, study: Study, seed: Any) -> str:
+    fit: Fit = request.subject
     assert fit.data is not None
     design, outcome = fit.design, fit.outcome
     names = _safe_names([*fit.response.names(), *design.variables])
     lines = [
         "library(rms)",
         'options(matprod = "internal")  # BLAS would break tied predictions',
-        *reading(brief.source),
+        *reading(request.source),
     ]
     if "freq_weights" in fit.data.weight_columns:
         named = fit.data.weight_columns["freq_weights"]
@@ -62,21 +62,21 @@ def internal(brief: Brief, study: Study, seed: Any) -> str:
                 f"d${names[name]} <- factor(d${names[name]}, levels = {_literal(levels)}{ordered})"
             )
     response = _renamed(fit.response, names)
-    if outcome.levels:
+    if outcome.labels:
         lines.append(
-            f"d$.outcome <- with(d, factor({response}, levels = {_literal(outcome.levels)}))"
+            f"d$.outcome <- with(d, factor({response}, levels = {_literal(outcome.labels)}))"
         )
     preparing, right_side = _right_side(fit, names)
     fitting = [
-        f"{'.outcome' if outcome.levels else response} ~ {right_side}",
+        f"{'.outcome' if outcome.labels else response} ~ {right_side}",
         "d, x = TRUE, y = TRUE",
     ]
     if fit.penalty:
         factors = (f"{kind.replace('_', '.')} = {factor!r}" for kind, factor in fit.penalty.items())
         fitting.append(f"penalty = list({', '.join(factors)})")
-    lines += [*preparing, f"fit <- {'lrm' if outcome.levels else 'ols'}({', '.join(fitting)})"]
+    lines += [*preparing, f"fit <- {fit.family.fitter}({', '.join(fitting)})"]
     arguments = _arguments(fit, study)
-    if any(option.startswith(("group", "cluster")) for option in arguments):
+    if any(option.startswith(("group", "cluster", "subset")) for option in arguments):
         lines.append("used <- setdiff(seq_len(nrow(d)), fit$na.action$omit)")
     printed = "fit"
     if cluster := next((option for option in arguments if option.startswith("cluster")), None):
@@ -170,7 +170,7 @@ def _arguments(fit: Fit, study: Study) -> list[str]:
     options, model = study.options, study.model
     assert isinstance(model, RegressionModel)
     given: dict[str, Any] = {
-        "method": study.method,
+        "method": study.plan.name,
         "B": getattr(study.plan, "folds", study.plan.size),
     }
     if step_down := model.step_down:
@@ -189,13 +189,19 @@ def _arguments(fit: Fit, study: Study) -> list[str]:
             if forced
             else {}
         )
-    given |= {"kint": model.event_level} if model.outcome.is_ordinal else {}
+    given |= {"kint": model.kint} if model.regression.n_intercepts > 1 else {}
     given |= {"conf.int": study.conf_int} if study.conf_int not in (None, 0.95) else {}
     arguments = [f"{name} = {_literal(value)}" for name, value in given.items()]
     for option in ("group", "cluster"):
-        if (values := getattr(options, option)) is not None:
+        if (values := dict(options)[option]) is not None:
             name = named_column(values)
             arguments.append(f"{option} = {f'{_column(fit, name)}[used]' if name else option}")
+    if isinstance(subset := options["subset"], str):
+        condition = parse(subset)
+        columns = {name: _spelling(fit, name) for name in condition.names()}
+        arguments.append(f"subset = with(d[used, ], {_renamed(condition, columns)})")
+    elif subset is not None:
+        arguments.append("subset = subset")
     return arguments
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import platform
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -15,17 +16,17 @@ from rmscal.display.printout import Heading, Note, Part, Verbatim
 from rmscal.errors import RmscalError, listening
 from rmscal.files.writing import StrPath, check_writable
 from rmscal.models.fits.fit import Fit
-from rmscal.numerics.rrandom import RRandom
 from rmscal.reporting.external import external
 from rmscal.reporting.internal import internal
 from rmscal.reporting.page import Report, Section, render
-from rmscal.reporting.request import Brief, Findings, Source
-from rmscal.verbs.external.observations import to_thresholds
-from rmscal.verbs.internal.options import Options
+from rmscal.reporting.request import Findings, Request
+from rmscal.resampling.options import ResamplingOptions
+from rmscal.signatures import spelt_out
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "statsmodels", "matplotlib")
 
 
+@spelt_out(ResamplingOptions)
 def report(
     fit: Any,
     y: Any = None,
@@ -37,70 +38,60 @@ def report(
     thresholds: Any = None,
     weights: Any = None,
     event: object = None,
-    B: int | None = None,
-    method: str | None = None,
-    seed: int | RRandom | None = None,
-    bw: bool = False,
-    rule: str = "aic",
-    type: str = "residual",
-    sls: float = 0.05,
-    aics: float = 0,
-    force: Any = None,
-    group: Any = None,
-    cluster: Any = None,
-    kint: int | None = None,
-    repeats: int | None = None,
-    conf_int: float = 0.95,
-    as_rms: bool = False,
-    n_jobs: int | None = None,
-    progress: bool | None = None,
-    source: Source | None = None,
-    warnings: tuple[str, ...] = (),
+    **options: Unpack[ResamplingOptions],
 ) -> Report:
     """A self-contained page with the model, its validation, the methods, and the code to repeat it.
 
-    `report(fit)` validates a model on its own data, with the resampling options of `validate` and
-    500 resamples. `report(p, y)` and `report(model, data=new)` validate externally.
+    `report(fit)` validates a model on its own data. `report(p, y)` and `report(model, data=new)`
+    validate externally, and of the resampling options take `seed`, `cluster` and `conf_int`.
 
     Args:
+        fit: A model, as for `validate`; or predicted probabilities, or their column's name.
+        y: With predictions, the outcomes or their column's name.
         out: The HTML file to write.
         data: New rows for a model to predict, or the frame whose columns `fit` and `y` name.
+        title: Of the page.
         by: Subgroups: a column's name or values, or a list of names, whose combinations are the
             groups. Those of under 10 rows are not shown. A fit's are judged out of fold.
         thresholds: Decision thresholds. Classification instability uses the lowest.
         weights: For external validation, sampling weights.
-        source: Set by the command line: the file that the code should read.
-        warnings: Earlier warnings to list with the report's own.
+        event: For external validation, the value of `y` that is predicted, as in `assess`.
+        B: Resamples (500 by default), or folds (10).
+
+    Returns:
+        The page, the results that it shows, and its code.
+
+    Examples:
+        >>> import rmscal as rc
+        >>> fit = rc.lrm("hormon ~ age + meno", rc.datasets.gbsg())
+        >>> sorted(rc.report(fit, B=20, seed=1).results)
+        ['assess', 'calibrate', 'decision_curve', 'instability', 'validate']
+
+    References:
+        Collins et al. (2024). TRIPOD+AI statement. BMJ 385, e078378.
     """
-    options = Options.among(locals())
     if out is not None:
         check_writable(out, (".html", ".htm"))
-    brief = Brief(
-        fit, y, data, by, to_thresholds(thresholds, 100).tolist(), weights, event, options, source
-    )
-    is_internal = y is None and data is None
-    if is_internal and pd.api.types.is_list_like(fit):
-        raise RmscalError("report takes a fit, or else predictions and outcomes.")
-    with listening() as heard:
-        findings = internal(brief) if is_internal else external(brief)
-    earlier = fit.data.warnings if is_internal and isinstance(fit, Fit) and fit.data else ()
-    sections = [
-        *findings.sections,
-        *_closing(findings, list(dict.fromkeys([*warnings, *earlier, *heard]))),
-    ]
-    page = Report(
-        render(
-            title or findings.title,
-            findings.summary + " See the warnings." * bool(warnings or earlier or heard),
-            sections,
-        ),
-        findings.results,
-        findings.code,
-    )
+    page = report_of(Request(fit, y, options, data, title, by, thresholds, weights, event))
     if out is None:
         return page
     page.save(out)
     return replace(page, path=Path(out))
+
+
+def report_of(request: Request, warnings: Sequence[str] = ()) -> Report:
+    """`warnings` are earlier ones, to be listed with the report's own."""
+    fit, is_internal = request.subject, request.y is None and request.data is None
+    if is_internal and pd.api.types.is_list_like(fit):
+        raise RmscalError("report takes a fit, or else predictions and outcomes.")
+    with listening() as heard:
+        findings = internal(request) if is_internal else external(request)
+    earlier = fit.data.warnings if is_internal and isinstance(fit, Fit) and fit.data else ()
+    listed = list(dict.fromkeys([*warnings, *earlier, *heard]))
+    summary = findings.summary + (" See the warnings." if listed else "")
+    sections = [*findings.sections, *_closing(findings, listed)]
+    page = render(request.title or findings.title, summary, sections)
+    return Report(page, findings.results, findings.code)
 
 
 def _closing(findings: Findings, warnings: list[str]) -> list[Section]:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rmscal.reporting.page import Section
-from rmscal.verbs.internal.options import Options
+from rmscal.resampling.options import ResamplingOptions
+from rmscal.verbs.external.observations import to_thresholds
+
+if TYPE_CHECKING:
+    from rmscal.reporting.page import Section
 
 
 @dataclass(frozen=True)
@@ -26,18 +29,24 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Brief:
+class Request:
     """The arguments of `report`."""
 
     subject: Any
     y: Any
-    data: Any
-    by: Any
-    thresholds: list[float]
-    weights: Any
-    event: object
-    options: Options
-    source: Source | None
+    options: ResamplingOptions
+    data: Any = None
+    title: str | None = None
+    by: Any = None
+    thresholds: Any = None
+    weights: Any = None
+    event: object = None
+    source: Source | None = None
+
+    @property
+    def cuts(self) -> list[float]:
+        """The thresholds, checked."""
+        return list(to_thresholds(self.thresholds, 100).tolist())
 
 
 @dataclass

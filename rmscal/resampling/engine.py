@@ -11,20 +11,17 @@ from functools import cache
 import numpy as np
 
 from rmscal.errors import RmscalError
-from rmscal.measures.sample import Role, Sample
+from rmscal.measures.measure import Measure
+from rmscal.measures.sample import Sample
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.rrandom import RRandom
 from rmscal.resampling.failures import Failures
-from rmscal.resampling.model import Model, Refits, Training, apparent_sample, training_sample
-from rmscal.resampling.plans import Plan, Splits, batch_sizes
+from rmscal.resampling.model import Details, Model, Refits, Training
+from rmscal.resampling.optimism import Replicates
+from rmscal.resampling.plan import Plan, Splits, batch_sizes
 from rmscal.resampling.progress import progress_bar
+from rmscal.resampling.units import Units
 from rmscal.resampling.workers import Workers
-
-Measure = Callable[[Sample, Role], Floats]
-"""Scores a sample: one row of indexes per set."""
-
-Watcher = Callable[[Floats, Floats], None]
-"""Is shown, in order, each batch of refits' predictions and test counts, as (refits, rows)."""
 
 _MEASURED_CELLS = 1 << 17
 _MOST_DRAWS_AT_ONCE = 1 << 23
@@ -32,18 +29,18 @@ _WORTH_A_THREAD = 1 << 16  # cells
 
 
 @dataclass(frozen=True)
-class Replicates:
-    """One measure's values. A failed resample has a row of NaN.
+class Predictions:
+    """A batch of refits' risks or means, (refits, rows), with their counts and training outcomes."""
 
-    Attributes:
-        apparent: (indexes,), of the original model on all rows.
-        training: (resamples, indexes).
-        test: (resamples, indexes).
-    """
+    predicted: Floats
+    trained: Floats
+    tested: Floats
+    y: Floats
+    permuted: bool
 
-    apparent: Floats
-    training: Floats
-    test: Floats
+
+Observer = Callable[[Predictions], None]
+"""Is shown each batch, in order."""
 
 
 @dataclass(frozen=True)
@@ -53,16 +50,14 @@ class Run:
     Attributes:
         replicates: One per measure.
         share: Each resample's weight in the mean of the test values, if they differ.
-        kept: After step-down, (usable resamples, terms).
-        recall: For a procedure; see `Refits`.
+        details: Those of the usable refits; see `Refits`.
     """
 
     replicates: list[Replicates]
     usable: Bools
     failures: Failures
     share: Floats | None
-    kept: Bools | None
-    recall: Floats | None
+    details: Details
 
 
 @dataclass(frozen=True)
@@ -71,100 +66,112 @@ class _Batch:
     refits: Refits
     share: Floats | None
     scores: list[tuple[Floats, Floats]]
-    shown: list[tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
     """All that a worker needs besides the draws."""
 
     model: Model
     plan: Plan
+    units: Units
     measures: Sequence[Measure]
-    watched: bool
+    observed: bool = False
 
-    def __call__(self, task: tuple[Ints, Ints]) -> _Batch:
-        drawn, seeds = task
-        splits = self.plan.split(drawn)
-        y = self.model.rows.y[None] if splits.outcome is None else splits.outcome
+    def __call__(self, task: tuple[Ints, Ints]) -> tuple[_Batch, Predictions | None]:
+        (drawn, seeds), own = task, self.model.rows.y
+        splits = self.plan.split(self.units, drawn)
+        permuted = splits.permutation is not None
+        y = own[..., splits.permutation] if permuted else own[..., None, :]
         with np.errstate(all="ignore"):  # an index that does not exist is NaN, and is counted
-            refits = self.model.refit(Training(splits.train, y, seeds, splits.outcome is not None))
-            scores = self._score(splits, y, refits)
-        shown = []
-        if self.watched and len(refits.predictions):
-            tested = np.broadcast_to(splits.test, splits.train.shape)
-            shown.append((refits.predictions, np.delete(tested, list(refits.failures), axis=0)))
-        refits = replace(refits, predictions=np.empty(0))
-        return _Batch(len(drawn), refits, splits.share, scores, shown)
+            refits = self.model.refit(Training(splits.train, y, seeds, permuted))
+            usable = np.delete(np.arange(len(drawn)), list(refits.failures))
+            _check_shape(refits, len(usable), self.model)
+            scores = self._score(splits, y, refits, usable)
+        shown = None
+        if self.observed and len(usable):
+            tested = np.broadcast_to(splits.test, splits.train.shape)[usable]
+            predicted = self.model.predicted(refits)
+            shown = Predictions(predicted, splits.train[usable], tested, _of(y, usable), permuted)
+        small = Refits(
+            np.empty(0), refits.failures, refits.separated, refits.warnings, refits.details
+        )
+        return _Batch(len(drawn), small, splits.share, scores), shown
 
-    def _score(self, splits: Splits, y: Floats, refits: Refits) -> list[tuple[Floats, Floats]]:
-        model, parts = self.model, []
-        usable = np.delete(np.arange(len(splits.train)), list(refits.failures))
-        at_once = max(_MEASURED_CELLS // len(model.rows.y), 1)
+    def _score(
+        self, splits: Splits, y: Floats, refits: Refits, usable: Ints
+    ) -> list[tuple[Floats, Floats]]:
+        rows, parts = self.model.rows, []
+        at_once = max(_MEASURED_CELLS // rows.size, 1)
         for start in range(0, len(usable), at_once):
             fits, places = slice(start, start + at_once), usable[start : start + at_once]
-            train = training_sample(model, refits, _of(y, places), splits.train[places], fits)
-            arrange = train.ranking.arrange
-            test = replace(
-                train,
-                outcome=train.outcome if splits.outcome is None else arrange(model.rows.y),
-                weight=arrange(model.rows.weigh(_of(splits.test, places))),
-                penalty=None,
+            train = self.model.sample(
+                refits, fits, _of(y, places), rows.weigh(splits.train[places])
             )
-            parts.append(
-                [(measure(train, "training"), measure(test, "test")) for measure in self.measures]
-            )
+            true = None if splits.permutation is None else rows.y
+            test = train.tested_on(rows.weigh(_of(splits.test, places)), true)
+            parts.append([(each(train, "training"), each(test, "test")) for each in self.measures])
         return [
-            (
-                np.concatenate([train for train, _ in part]),
-                np.concatenate([test for _, test in part]),
-            )
+            (np.concatenate([a for a, _ in part]), np.concatenate([b for _, b in part]))
             for part in zip(*parts, strict=True)
         ]
 
 
-def original_sample(model: Model) -> tuple[Sample, Refits]:
-    """The model of all the rows, and its predictions beside their outcomes."""
+def apparent(model: Model) -> Refits:
+    """The model of all the rows."""
     with np.errstate(all="ignore"):
         fitted = model.apparent()
     if fitted.failures:
         raise RmscalError(f"The model cannot be fitted to all the rows: {fitted.failures[0]}.")
-    return apparent_sample(model, fitted), fitted
+    _check_shape(fitted, 1, model)
+    return fitted
+
+
+def original_sample(model: Model, fitted: Refits) -> Sample:
+    return model.sample(fitted, slice(None), model.rows.y, model.rows.weight[None])
 
 
 def run(
-    model: Model,
+    job: Job,
     original: Sample,
-    plan: Plan,
-    measures: Sequence[Measure],
     stream: RRandom,
+    observers: Sequence[Observer] = (),
     n_jobs: int | None = None,
     progress: bool | None = None,
-    watcher: Watcher | None = None,
 ) -> Run:
     """Refit on every resample of the plan, and score each refit by every measure."""
+    model, units, size = job.model, job.units, job.plan.size
     with np.errstate(all="ignore"):
-        apparent = [measure(original, "apparent")[0] for measure in measures]
+        own = [measure(original, "apparent")[0] for measure in job.measures]
     _keep_work_arrays_mapped()
-    workers = Workers.of(n_jobs, users_code=model.runs_users_code)
-    most = min(model.batch_size, max(_MOST_DRAWS_AT_ONCE // plan.units.n, 1))
-    if plan.size * len(model.rows.y) >= _WORTH_A_THREAD:  # an equal number of batches each
-        most = -(-plan.size // (workers.count * -(-plan.size // (most * workers.count))))
-    sizes = batch_sizes(plan.size, most)
-    seeds = np.split(_learner_seeds(stream, plan.size), np.cumsum(sizes)[:-1])
-    plan = plan.prepare(stream, most)
-    tasks = zip(plan.draw(stream, sizes), seeds, strict=True)
-    job, batches = _Job(model, plan, measures, watcher is not None), []
+    workers = Workers.of(n_jobs, model.runs_users_code)
+    most = min(model.batch_size, max(_MOST_DRAWS_AT_ONCE // units.n, 1))
+    if size * model.rows.size >= _WORTH_A_THREAD:  # an equal number of batches each
+        most = -(-size // (workers.count * -(-size // (most * workers.count))))
+    sizes = batch_sizes(size, most)
+    seeds = np.split(_learner_seeds(stream, size), np.cumsum(sizes)[:-1])
+    job = replace(job, plan=job.plan.prepare(units, stream, most), observed=bool(observers))
+    tasks, batches = zip(job.plan.draw(units, stream, sizes), seeds, strict=True), []
     with (
-        progress_bar(plan.size, progress) as advance,
+        progress_bar(size, progress) as advance,
         closing(workers.map(job, tasks, len(sizes))) as done,
     ):
-        for batch in done:
-            if watcher and batch.shown:
-                watcher(*batch.shown.pop())
+        for batch, shown in done:
+            if shown:
+                for observe in observers:
+                    observe(shown)
             batches.append(batch)
             advance(batch.size)
-    return _gather(batches, apparent)
+    return _gather(batches, own)
+
+
+def _check_shape(refits: Refits, count: int, model: Model) -> None:
+    """The kernels trust it, and the model may be a user's own."""
+    if count and np.shape(refits.predictions) != (count, model.rows.size):
+        raise RmscalError(
+            f"refit must predict all {model.rows.size:,} rows for each of the {count:,} resamples "
+            f"that did not fail, but its predictions have the shape {np.shape(refits.predictions)}."
+        )
 
 
 @cache
@@ -180,13 +187,13 @@ def _learner_seeds(stream: RRandom, count: int) -> Ints:
 
 
 def _of(values: Floats, places: Ints) -> Floats:
-    return values if len(values) == 1 else values[places]
+    return values if values.shape[-2] == 1 else values[..., places, :]
 
 
 def _gather(batches: list[_Batch], apparent: list[Floats]) -> Run:
     usable = np.array([i not in b.refits.failures for b in batches for i in range(b.size)])
     reasons = Counter(reason for batch in batches for reason in batch.refits.failures.values())
-    separated = sum(int(batch.refits.separated.sum()) for batch in batches)
+    separated = sum(batch.refits.separated for batch in batches)
     warned = Counter(message for batch in batches for message in batch.refits.warnings)
     failures = Failures(
         len(usable), dict(reasons.most_common()), separated, dict(warned.most_common())
@@ -200,13 +207,6 @@ def _gather(batches: list[_Batch], apparent: list[Floats]) -> Run:
         filled[:, usable] = np.concatenate([batch.scores[place] for batch in scored], axis=1)
         replicates.append(Replicates(values, filled[0], filled[1]))
     shares = [batch.share for batch in batches if batch.share is not None]
-    kept = [batch.refits.kept for batch in scored if batch.refits.kept is not None]
-    recall = [batch.refits.recall for batch in batches if batch.refits.recall is not None]
-    return Run(
-        replicates,
-        usable,
-        failures,
-        np.concatenate(shares) if shares else None,
-        np.concatenate(kept) if kept else None,
-        np.concatenate(recall) if recall else None,
-    )
+    details = [b.refits.details for b in batches if len(b.refits.failures) < b.size]
+    gathered = {name: np.concatenate([each[name] for each in details]) for name in details[0]}
+    return Run(replicates, usable, failures, np.concatenate(shares) if shares else None, gathered)

@@ -57,5 +57,5 @@ class Failures:
 
 def _tallied(counts: Mapping[str, int]) -> str:
     parts = [f"in {count:,}, {what}" for what, count in counts.items()]
-    more = "; and others, listed in .failures" * (len(parts) > _MOST_REASONS)
+    more = "; and others, listed in .failures" if len(parts) > _MOST_REASONS else ""
     return "; ".join(parts[:_MOST_REASONS]) + more

@@ -8,11 +8,25 @@ import numpy as np
 
 from rmscal.measures.uncertainty import critical_value
 from rmscal.numerics.arrays import Bools, Floats
-from rmscal.resampling.engine import Replicates
 
 _TEST_WEIGHT = 1.25  # in the spread behind Harrell's limits
 _FEWEST_FOR_ASYMMETRY = 10
 _BOUNDED = ("apparent", "corrected", "lower", "upper")
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """One measure's values. A failed resample has a row of NaN.
+
+    Attributes:
+        apparent: (indexes,), of the original model on all rows.
+        training: (resamples, indexes).
+        test: (resamples, indexes).
+    """
+
+    apparent: Floats
+    training: Floats
+    test: Floats
 
 
 @dataclass(frozen=True)
@@ -60,18 +74,16 @@ class Correction:
     Attributes:
         pull: If set, optimism is this share of apparent less test, in place of training less test.
             At 1, the corrected value is the mean test value, and needs no other.
-        share: Each resample's weight in the mean of the test values.
         renormalise: Whether the shares of missing values go to the others; rms counts them as 0.
         conf_int: The level of the limits, if there are to be any.
     """
 
-    usable: Bools
     pull: float | None = None
-    share: Floats | None = None
     renormalise: bool = True
     conf_int: float | None = None
 
-    def __call__(self, replicates: Replicates) -> Corrected:
+    def __call__(self, replicates: Replicates, usable: Bools, shares: Floats | None) -> Corrected:
+        """`shares` are the resamples' weights in the mean of the test values, if they differ."""
         apparent, training, test = replicates.apparent, replicates.training, replicates.test
         apparent = np.where(np.isfinite(apparent), apparent, np.nan)
         trained = np.isfinite(training) & np.isfinite(test)
@@ -80,7 +92,7 @@ class Correction:
         training, test = np.where(trained, training, 0.0), np.where(present, test, 0.0)
         with np.errstate(all="ignore"):
             equal = present / n
-            share = equal if self.share is None else present * self.share[:, None]
+            share = equal if shares is None else present * shares[:, None]
             if self.renormalise:
                 share = share / share.sum(axis=0)
             mean_training = training.sum(axis=0) / trained.sum(axis=0)
@@ -93,11 +105,11 @@ class Correction:
                 deviation = self.pull * (test - mean_test)
             error = np.sqrt(((share * deviation) ** 2).sum(axis=0) * n / (n - 1))
             corrected = mean_test if self.pull == 1 else apparent - optimism
-            below, above = self._reach(training - _TEST_WEIGHT * test, present)
+            below, above = self._reach(training - _TEST_WEIGHT * test, present, usable)
         limits = corrected - below, corrected + above
         return Corrected(apparent, mean_training, mean_test, optimism, corrected, *limits, n, error)
 
-    def _reach(self, v: Floats, present: Bools) -> tuple[Floats, Floats]:
+    def _reach(self, v: Floats, present: Bools, usable: Bools) -> tuple[Floats, Floats]:
         """How far the limits lie below and above: from the spread of v on the opposite side."""
         n = present.sum(axis=0)
         if self.conf_int is None:
@@ -105,7 +117,7 @@ class Correction:
         deviation = (v - v.sum(axis=0) / n) * present
         squares = deviation * deviation
         plain = np.sqrt(squares.sum(axis=0) / (n - 1))
-        z = np.where(2 * n >= self.usable.sum(), critical_value(self.conf_int), np.nan)
+        z = np.where(2 * n >= usable.sum(), critical_value(self.conf_int), np.nan)
         below, above = (
             z
             * np.where(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,10 @@ from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError, confidence_level
 from rmscal.measures.net_benefit import NetBenefit
 from rmscal.numerics.arrays import Floats
-from rmscal.numerics.rrandom import RRandom
 from rmscal.numerics.threads import single_threaded_blas
+from rmscal.resampling.options import ResamplingOptions
+from rmscal.signatures import changed, spelt_out
 from rmscal.verbs.external.observations import Observations, observe, to_thresholds
-from rmscal.verbs.internal.options import Options
 from rmscal.verbs.internal.resampled import Resampled, ResampledResult
 from rmscal.verbs.internal.study import Study
 
@@ -63,64 +63,64 @@ class CorrectedDecisionCurve(DecisionCurve, ResampledResult):
     """`net_benefit` is corrected for optimism; the table adds `apparent`, `optimism` and `n`."""
 
     def printout(self) -> list[Part]:
-        return super().printout() + self.resampled.account.printout(self.resampled.corrections)
+        return super().printout() + self.resampled.record.printout(self.resampled.corrections)
 
 
+@spelt_out(ResamplingOptions)
 def decision_curve(
     p: Any,
     y: Any = None,
     *,
     thresholds: Any = None,
     weights: Any = None,
-    cluster: Any = None,
     event: object = None,
-    conf_int: float = 0.95,
-    B: int | None = None,
-    method: str | None = None,
-    seed: int | RRandom | None = None,
-    bw: bool = False,
-    rule: str = "aic",
-    type: str = "residual",
-    sls: float = 0.05,
-    aics: float = 0,
-    force: Any = None,
-    group: Any = None,
-    kint: int | None = None,
-    repeats: int | None = None,
-    n_jobs: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[ResamplingOptions],
 ) -> DecisionCurve:
     """Net benefit of treating those whose risk reaches each threshold.
 
+    At a threshold t it is (true positives - false positives * t / (1 - t)) / n.
+
     Args:
         p: Predicted probabilities; or a fit, whose net benefit is then corrected for optimism. The
-            options from `B` on are for a fit, and are those of `validate`.
+            resampling options, from `rule` on, are for a fit.
         y: With predictions, the outcomes.
         thresholds: Risks from 0 to below 1. By default 0.01, 0.02, ..., 0.99.
         weights: With predictions, sampling weights.
+        event: With predictions, the value of `y` that they predict, as in `assess`.
         cluster: A label per row, where rows with the same one are not independent.
+        conf_int: The level of the limits.
+
+    Returns:
+        Net benefit with its limits, beside that of treating all and of treating none.
 
     Examples:
         >>> curve = decision_curve([0.1, 0.3, 0.6, 0.8], [0, 0, 1, 1], thresholds=[0.2, 0.5])
         >>> curve.table["net_benefit"].round(4).tolist()
         [0.4375, 0.5]
+
+    References:
+        Vickers and Elkin (2006). Decision curve analysis. Med Decis Making 26, 565-574.
     """
-    options, measure = Options.among(locals()), net_benefit(thresholds)
+    cuts = chosen_thresholds(thresholds)
     if y is None:
         if weights is not None or event is not None:
             raise RmscalError("With a fit, weights= and event= belong in the call that fits it.")
         if pd.api.types.is_list_like(p):
             raise RmscalError("decision_curve takes predictions and outcomes, or else a fit.")
         with Study.open(p, options, "decision_curve") as study:
-            study.require_event("decision_curve")
+            study.model.outcome.require_risk("decision_curve")
+            measure = study.model.outcome.net_benefit(cuts)
             return corrected_decision_curve(study, measure, *study.run([measure]))
-    if given := [name for name in options.changed() if name not in ("cluster", "conf_int")]:
+    if given := [
+        name for name in changed(ResamplingOptions, options) if name not in ("cluster", "conf_int")
+    ]:
         raise RmscalError(f"{given[0]}= is for resampling a fit, not for predictions and outcomes.")
-    seen = observe(p, y, event, weights=weights, cluster=cluster)
-    return decision_curve_of(seen, measure, confidence_level(conf_int))
+    seen = observe(p, y, event, weights=weights, cluster=options["cluster"])
+    return decision_curve_of(seen, cuts, confidence_level(options["conf_int"]))
 
 
-def decision_curve_of(seen: Observations, measure: NetBenefit, level: float) -> DecisionCurve:
+def decision_curve_of(seen: Observations, thresholds: Floats, level: float) -> DecisionCurve:
+    measure = seen.outcome.net_benefit(thresholds)
     with single_threaded_blas():
         benefit = measure(seen.sample, "test")[0]
         reach = seen.survey.wald_factor(level) * measure.standard_errors(seen.sample, seen.survey)
@@ -131,9 +131,9 @@ def decision_curve_of(seen: Observations, measure: NetBenefit, level: float) -> 
     return DecisionCurve(table, seen.event, level, notes)
 
 
-def net_benefit(thresholds: Any = None) -> NetBenefit:
+def chosen_thresholds(thresholds: Any = None) -> Floats:
     given = to_thresholds(thresholds, MAX_THRESHOLDS)
-    return NetBenefit(given if len(given) else np.arange(1, 100) / 100)
+    return given if len(given) else np.arange(1, 100) / 100
 
 
 def corrected_decision_curve(
@@ -141,15 +141,20 @@ def corrected_decision_curve(
 ) -> CorrectedDecisionCurve:
     worst = _worst(measure)
     resampled = resampled.within(worst, np.ones(1))
-    corrected, rate = resampled.corrected, study.original.mean(study.original.observed)
+    corrected, sample = resampled.corrected, study.scored(study.original)
+    rate = sample.mean(sample.observed)
     # No model can beat treating just the events. The limits allow for another event rate.
     benefit = np.clip(corrected.corrected, worst * (1 - rate), rate)
     table = _table(measure, benefit, corrected.lower, corrected.upper)
-    table.insert(3, "treat_all", measure.of_treating_all(study.original))
+    table.insert(3, "treat_all", measure.of_treating_all(sample))
     table = table.assign(apparent=corrected.apparent, optimism=corrected.optimism, n=corrected.n)
-    note = f"Corrected for optimism by {resampled.account.description}."
+    note = f"Corrected for optimism by {resampled.record.description}."
     return CorrectedDecisionCurve(
-        table=table, resampled=resampled, event=study.event, conf_int=study.conf_int, notes=(note,)
+        table=table,
+        resampled=resampled,
+        event=study.model.outcome.label,
+        conf_int=study.conf_int,
+        notes=(note,),
     )
 
 

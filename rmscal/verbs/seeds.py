@@ -33,4 +33,4 @@ class Seed:
         return copy.copy(self.start)
 
     def notes(self) -> list[str]:
-        return [f"No seed was given: pass seed={self.start} to repeat this."] * self.drawn
+        return [f"No seed was given: pass seed={self.start} to repeat this."] if self.drawn else []

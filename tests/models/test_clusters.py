@@ -12,6 +12,8 @@ from rmscal.models.adapt import as_regression
 from rmscal.regression.refitting import RegressionModel
 from rmscal.regression.stepdown import StepDown
 from rmscal.resampling.model import Training
+from rmscal.resampling.options import StepDownOptions
+from rmscal.signatures import with_defaults
 from tests.support import refused, same
 
 
@@ -118,14 +120,16 @@ def test_step_down_in_a_resample_is_that_of_its_own_clusters(clusters):
     data, rng = visits(clusters), np.random.default_rng(2)
     regression = rc.lrm("y ~ arm * z", data, cluster="id").data.regression
     model = RegressionModel(
-        regression, 1, StepDown.of(regression, "aic", "residual", 0.05, 0, None)
+        regression, 1, StepDown.of(regression, with_defaults(StepDownOptions, {}))
     )
     for _ in range(10):
         drawn = rng.integers(0, clusters, clusters)
         copy = pd.concat(data[data["id"] == g].assign(id=i) for i, g in enumerate(drawn))
         times = np.bincount(drawn, minlength=clusters)[data["id"]]
         counts = np.bincount(model.rows.of_record, times)[None].astype(float)
-        kept = model.refit(Training(counts, model.rows.y[None], np.zeros(1, int))).kept[0]
+        kept = model.refit(Training(counts, model.rows.y[None], np.zeros(1, int))).details["kept"][
+            0
+        ]
         alone = rc.fastbw(rc.lrm("y ~ arm * z", copy, cluster="id"))
         assert list(np.array([*regression.terms])[kept]) == alone.names_kept
 

@@ -134,7 +134,7 @@ def test_patients_as_strata_are_refused(method):
 @pytest.mark.parametrize("method", ["crossvalidation", "boot"])
 def test_precomputed_distances_give_what_the_points_give(method):
     y, distances = Y.mask(Y.index == 5), cdist(X, X)
-    with pytest.warns(rc.RmscalWarning, match="y is missing"):
+    with pytest.warns(rc.RmscalWarning, match="y missing: 1"):
         points, pairs = (
             rc.procedure(KNeighborsClassifier(40, metric=metric, algorithm="brute"), x, y)
             for metric, x in (("euclidean", X), ("precomputed", distances))

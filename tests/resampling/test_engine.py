@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 import rmscal as rc
 from rmscal.regression.refitting import RegressionModel
-from rmscal.resampling.held_out import HeldOut
-from rmscal.verbs.internal.options import Options
+from rmscal.resampling.observers import HeldOut
 from rmscal.verbs.internal.study import Study
 from tests.support import mk, quiet, real, refused, said, same, warned
 
@@ -75,14 +74,10 @@ def test_a_penalised_models_training_indexes_are_measured():
 
 @given(st.integers(20, 130), st.integers(2, 10), st.sampled_from([None, "group", "cluster"]))
 def test_folds_test_each_row_once(n, folds, option):
-    options = Options(
-        folds,
-        "crossvalidation",
-        1,
-        **({option: np.arange(n) % (20 if option == "cluster" else 7)} if option else {}),
-    )
+    options = {"B": folds, "method": "crossvalidation", "seed": 1}
+    options |= {option: np.arange(n) % (20 if option == "cluster" else 7)} if option else {}
     with Study.open(rc.ols("x ~ z", mk(n)), options, "validate") as study:
-        study.resample([], held_out := HeldOut())
+        study.resample([], [held_out := HeldOut(study.model)])
     assert sorted(np.concatenate(held_out.rows)) == list(range(n))
 
 

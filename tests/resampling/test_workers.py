@@ -152,7 +152,7 @@ def test_dask_gives_the_same_result_even_if_a_worker_dies(client, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize(
-    "kind", ["threads", *{"fork", "spawn"} & {*multiprocessing.get_all_start_methods()}]
+    "kind", ["threads", *sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()})]
 )
 def test_it_runs_inside_the_users_own_workers(kind):
     call = partial(rc.calibrate, FIT, B=200, seed=1)

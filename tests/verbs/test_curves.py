@@ -16,9 +16,7 @@ VERBS = [rc.cal_curve, rc.val_prob, rc.decision_curve, lambda *a, **k: rc.assess
 
 
 def figures(result):
-    return next(
-        getattr(result, name) for name in ("table", "stats", "curve") if hasattr(result, name)
-    )
+    return next(getattr(result, name) for name in ("stats", "table") if hasattr(result, name))
 
 
 @given(
@@ -225,3 +223,11 @@ def test_groups_of_a_number_have_short_names():
     p, y = risks(100)
     stats = rc.val_prob(p, y, group=np.arange(1, 101) / 7, g_group=2).stats
     assert list(stats.index) == ["[0.143, 7.29)", "[7.29, 14.3]", "Overall"]
+
+
+@pytest.mark.parametrize("smoother", ["loess", "lowess", "spline", "bins"])
+def test_copies_in_one_cluster_do_not_narrow_the_band(smoother):
+    once = rc.cal_curve(P, Y, smoother=smoother).curve
+    thrice = rc.cal_curve(P.repeat(3), Y.repeat(3), smoother=smoother, cluster=np.arange(3000) // 3)
+    ratio = (thrice.curve["upper"] - thrice.curve["lower"]) / (once["upper"] - once["lower"])
+    assert 0.95 < ratio.median() < 1.05

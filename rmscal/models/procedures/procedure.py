@@ -8,18 +8,18 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rmscal.data.frames import Frame, aligned, check_row_count, column_name, to_numbers
+from rmscal.data.frames import Frame, aligned, check_row_count, column_name
+from rmscal.data.left_out import drop_incomplete
 from rmscal.data.rows import Origin, Rows
 from rmscal.data.vectors import to_vector
 from rmscal.display.numbers import plural
 from rmscal.display.printout import Heading, Note, Part, Printable, Verbatim
-from rmscal.errors import RmscalError, brief, listing, warn, whole_number
-from rmscal.measures.sample import Scale
+from rmscal.errors import RmscalError, brief, whole_number
 from rmscal.models.procedures.learners import (
     Learner,
     Predictor,
@@ -31,16 +31,17 @@ from rmscal.models.procedures.learners import (
     without_column,
 )
 from rmscal.numerics.arrays import Floats, Ints
-from rmscal.outcomes.coding import code_levels, with_levels
+from rmscal.outcomes.coding import code_outcome
 from rmscal.outcomes.event import marked
 from rmscal.outcomes.outcome import Outcome
-from rmscal.resampling.model import Refits, Training
+from rmscal.resampling.model import Model, Refits, Training
+from rmscal.resampling.options import ResamplingOptions
 
 _OF_THE_CODE = (DeprecationWarning, FutureWarning)  # the model of all the rows has shown them
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Procedure(Printable):
+class Procedure(Printable, Model):
     """What `procedure` returns: usable wherever a fit is.
 
     Attributes:
@@ -51,22 +52,21 @@ class Procedure(Printable):
     learner: Learner
     x: Any
     rows: Rows
-    origin: Origin
     outcome: Outcome
+    source: Origin
     seed: int
     pairwise: bool = False
     withheld: str | None = None
 
-    event_level: ClassVar[int] = 1
-    resolution: ClassVar[float] = 0.0
-    batch_size: ClassVar[int] = 1
-    runs_users_code: ClassVar[bool] = True
+    @property
+    def origin(self) -> Origin:
+        return self.source
 
     @property
     def y(self) -> pd.Series:
         """The outcome of each row used: 1 for the event."""
-        kind = int if self.outcome.levels else float
-        return pd.Series(self.rows.y, self.origin.used_index, kind, self.outcome.label, True)
+        outcome = self.outcome
+        return pd.Series(self.rows.y, self.origin.used_index, outcome.dtype, outcome.label, True)
 
     @property
     def fitted(self) -> Any:
@@ -74,7 +74,14 @@ class Procedure(Printable):
         return self._predictor.model
 
     def predict(self, data: Any = None) -> pd.Series:
-        """From the model of all the rows: for those rows, or for new ones like `X`."""
+        """From the model of all the rows: for those rows, or for new ones.
+
+        Args:
+            data: New rows, in the form of `X`.
+
+        Returns:
+            Each row's risk, or mean.
+        """
         if data is None:
             predicted = self._predictor(self._features(self._everyone, self._everyone))
             return self._labelled(predicted, self.origin.used_index)
@@ -94,7 +101,7 @@ class Procedure(Printable):
     def with_cluster(self, cluster: Any) -> Procedure:
         """The same procedure, as if it had been given `cluster=`: a column's name, or values."""
         origin = self.origin.with_cluster(cluster)
-        clustered = replace(self, origin=origin, learner=replace(self.learner, clustered=True))
+        clustered = replace(self, source=origin, learner=replace(self.learner, clustered=True))
         if not isinstance(cluster, str) or origin.frame is None or self.pairwise:
             return clustered
         name = origin.frame.spelling(cluster)
@@ -107,7 +114,7 @@ class Procedure(Printable):
             return clustered
         return reduced
 
-    def cluster_notes(self) -> list[str]:
+    def notes(self) -> list[str]:
         if self.withheld is None:
             return []
         return [f"The column {self.withheld!r} marks the clusters, and is no predictor."]
@@ -117,8 +124,8 @@ class Procedure(Printable):
         return [
             Heading("Modelling procedure"),
             Verbatim(getattr(recipe, "__name__", None) or repr(recipe)),
-            Note(f"It predicts {self.outcome.label} from {plural(len(self.rows.y), 'row')}."),
-            *map(Note, self.cluster_notes()),
+            Note(f"It predicts {self.outcome.label} from {plural(self.rows.size, 'row')}."),
+            *map(Note, self.notes()),
         ]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -128,44 +135,33 @@ class Procedure(Printable):
             state["learner"] = self._predictor.learner
         return state
 
-    @property
-    def scale(self) -> Scale:
-        return "risk" if self.outcome.levels else "mean"
-
-    def one_row_per_subject(self) -> Procedure:
-        return self
+    def configured(self, options: ResamplingOptions) -> Model:
+        super().configured(options)
+        return self if options["cluster"] is None else self.with_cluster(options["cluster"])
 
     def apparent(self) -> Refits:
-        return Refits(_complete(self.predict().to_numpy(copy=True))[None], np.zeros(1, bool))
+        return Refits(_complete(self.predict().to_numpy(copy=True))[None])
 
     def refit(self, training: Training) -> Refits:
-        predictions, unseen, warned = [], [], list[str]()
+        predictions, warned = [], list[str]()
         failures = self.outcome.unfit(training.y, training.counts)
         learner = self._predictor.learner if "_predictor" in vars(self) else self.learner
-        for place, (counts, seed) in enumerate(zip(training.counts, training.seeds, strict=True)):
-            chosen = np.repeat(np.arange(len(counts)), counts.astype(int))
-            y = training.y[place % len(training.y)][chosen]
+        for place, (chosen, y, seed) in enumerate(training):
             if place in failures:
                 continue
             try:
                 with _recording_warnings() as caught:
                     x = self._features(chosen, chosen)
-                    predictor = learner.fit(x, y, self._marks[chosen], int(seed))
+                    predictor = learner.fit(x, y, self._marks[chosen], seed)
                     predictions.append(_complete(predictor(self._features(self._everyone, chosen))))
             except Exception as error:  # whatever the user's code raises costs one resample
                 failures[place] = _in_a_line(error)
                 continue
-            unseen.append(self._seen_and_unseen(predictions[-1], chosen, y, training.permuted))
             of_the_fit = (
                 each.message for each in caught if not isinstance(each.message, _OF_THE_CODE)
             )
             warned += dict.fromkeys(map(_in_a_line, of_the_fit))
-        stacked, recall = (
-            np.reshape(predictions, (-1, len(self.rows.y))),
-            np.reshape(unseen, (-1, 3)),
-        )
-        separated = np.zeros(len(stacked), bool)
-        return Refits(stacked, separated, failures, recall=recall, warnings=tuple(warned))
+        return Refits(np.array(predictions), failures, warnings=tuple(warned))
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -174,7 +170,7 @@ class Procedure(Printable):
 
     @property
     def _everyone(self) -> Ints:
-        return np.arange(len(self.rows.y))
+        return np.arange(self.rows.size)
 
     @property
     def _marks(self) -> Ints:
@@ -187,20 +183,6 @@ class Procedure(Printable):
         """A copy, which the user's code may change."""
         x = take_rows(self.x, rows)
         return x[:, trained_on] if self.pairwise else x
-
-    def _seen_and_unseen(
-        self, predicted: Floats, chosen: Ints, y: Floats, permuted: bool
-    ) -> list[float]:
-        """`chosen` are the rows that it was trained on, and `y` the outcomes that it was given."""
-        distinct, first = np.unique(chosen, return_index=True)
-        seen = np.mean((y[first] - predicted[distinct]) ** 2)
-        if permuted:  # every row was seen, but a new one's outcome would be any row's
-            unseen = y.var() + np.mean((predicted - y.mean()) ** 2)
-        else:
-            errors = np.delete(self.rows.y - predicted, distinct) ** 2
-            unseen = errors.sum() / np.float64(len(errors))
-        certain = np.isin(predicted, (0, 1)).sum() if self.outcome.levels else 0
-        return [float(seen), unseen, certain]
 
 
 def procedure(
@@ -221,6 +203,10 @@ def procedure(
             is then taken out. Every verb, and every inner cross-validation, keeps clusters whole.
         seed: For a random learner's model of all the rows.
 
+    Returns:
+        A model for `validate`, `calibrate`, `decision_curve`, `instability`, `recalibrate` and
+        `report`, which also predicts.
+
     Examples:
         >>> import rmscal as rc
         >>> data = rc.datasets.insteval()[:500]
@@ -228,6 +214,10 @@ def procedure(
         ...     return rc.lrm("liked ~ service", X.assign(liked=y))
         >>> rc.validate(procedure(by_service, data[["service"]], data["y"] > 3), seed=1).B
         50
+
+    References:
+        Varma and Simon (2006). Bias in error estimation when using cross-validation for model
+        selection. BMC Bioinformatics 7, 91.
     """
     check_recipe(estimator)
     frame = Frame(X) if hasattr(X, "columns") else None
@@ -241,28 +231,18 @@ def procedure(
     index = x.index if labelled else pd.RangeIndex(row_count(x))
     series = aligned("y", y, index, labelled=labelled)
     name = column_name(y) or "y"
-    vector = to_vector(series, "y")
-    used = ~vector.missing
-    if not used.all():
-        warn(f"{(~used).sum():,} of {plural(len(used), 'row')} left out, since y is missing.")
+    used = drop_incomplete({"y missing": to_vector(series, "y").missing})[0]
     if pairwise := is_pairwise(estimator, x):
         x = _as_array(x)[:, np.flatnonzero(used)]
-    series, vector, x = series[used], vector.take(used), take_rows(x, np.flatnonzero(used))
-    if len(np.unique(vector.values)) > 2 and not vector.is_factor and not is_classifier(estimator):
-        outcome, codes, labels = with_levels(name, ()), to_numbers(series, "y").copy(), np.empty(0)
-    else:
-        outcome, codes = code_levels(name, vector, event)
-        if outcome.is_ordinal:
-            raise RmscalError(f"y must have two values, but has {listing(outcome.levels, 5)}.")
-        labels = np.array([series.iloc[int(np.argmax(codes == level))] for level in (0, 1)])
-    if event is not None and not outcome.levels:
-        raise RmscalError("event= needs an outcome with two values.")
+    series, x = series[used], take_rows(x, np.flatnonzero(used))
+    outcome, codes = code_outcome(series.rename(name), event, is_classifier(estimator))
+    labels = np.array([series.iloc[int(rows.argmax())] for rows in outcome.classes(codes)[::-1]])
     model = Procedure(
         Learner(estimator, labels, name),
         x,
-        Rows(codes, np.ones(len(codes))),
-        Origin(index, used, frame),
+        Rows.of(codes),
         outcome,
+        Origin(index, used, frame),
         whole_number("seed", seed, 0, 2**31 - 1),
         pairwise,
     )

@@ -12,8 +12,7 @@ import pandas as pd
 
 from rmscal.data.groups import OVERALL
 from rmscal.display import axes, calibration_plot
-from rmscal.display.numbers import percent
-from rmscal.display.numbers import with_limits as with_limits
+from rmscal.display.numbers import percent, with_limits
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import choice, confidence_level, whole_number
 from rmscal.measures.assessment import Assessor
@@ -187,13 +186,27 @@ def assess(
             unless `p` is a model's own predictions. Of two numbers it is the larger.
         smoother: "loess", "lowess" or "spline". By default loess, or lowess where ties or
             skew make loess swing.
+        conf_int: The level of the intervals.
         B: How many curves to simulate for the limits of ICI and its kin. Nothing else is random.
         seed: For that simulation. Without one, a seed is drawn and kept in the result.
+
+    Returns:
+        A table of measures with their intervals, the calibration curve, and a verdict in words.
 
     Examples:
         >>> p, y = [0.1, 0.2, 0.3, 0.6, 0.7, 0.9] * 10, [0, 0, 1, 0, 1, 1] * 10
         >>> assess(p, y, seed=1).table.loc["AUC"].round(3).tolist()
         [0.889, 0.808, 0.97]
+
+    References:
+        Van Calster et al. (2016). A calibration hierarchy for risk models was defined. J Clin
+        Epidemiol 74, 167-176.
+
+        Austin and Steyerberg (2019). The Integrated Calibration Index (ICI) and related metrics.
+        Stat Med 38, 4051-4065.
+
+        DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
+        receiver operating characteristic curves. Biometrics 44, 837-845.
     """
     level, cuts = confidence_level(conf_int), to_thresholds(thresholds, 100).tolist()
     smoother = smoother and choice("smoother", smoother, SMOOTHS)
@@ -211,7 +224,7 @@ def assessment(
     simulations: int = 1000,
 ) -> Assessment:
     origin, stream = Seed.open(seed)
-    groups = {**dict(seen.groups() if seen.by else ()), OVERALL: seen}
+    groups = seen.groups()
     tables, curves = {}, {}
     with single_threaded_blas(), np.errstate(all="ignore"):
         for name, group in groups.items():
@@ -239,7 +252,8 @@ def _notes(
 ) -> list[str]:
     notes = [f"{seen.heading()}. {_INTERCEPTS.format([*curves.values()][-1].smoother)}"]
     notes += smoother_notes(curves)
-    notes += [_ACROSS] * bool(thresholds)
+    if thresholds:
+        notes.append(_ACROSS)
     notes += [*seen.dropped, *seen.certainty_notes(), *seen.survey_notes()]
     for name, group in groups.items():
         where = "" if name == OVERALL else f"{name}: "

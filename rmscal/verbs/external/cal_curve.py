@@ -54,6 +54,11 @@ class CalibrationCurve(Printable):
     notes: tuple[str, ...]
     by: str | None = None
 
+    @property
+    def table(self) -> pd.DataFrame:
+        """The same as `curve`."""
+        return self.curve
+
     def title(self, group: str) -> str:
         return group if group == OVERALL or not self.by else f"{self.by} = {group}"
 
@@ -131,8 +136,8 @@ class _Recipe:
     def _steps(self, seen: Observations) -> pd.DataFrame:
         sample, x = seen.sample, seen.sample.predicted[0]
         if self.smoother == "bins":
-            z = seen.survey.critical_value(self.conf_int)
-            curve = pd.DataFrame(steps.binned(sample, self.bins, self.equal_width, z))
+            bins = steps.binned(sample, seen.survey, self.bins, self.equal_width, self.conf_int)
+            curve = pd.DataFrame(bins)
             return curve if self.band else curve.assign(lower=np.nan, upper=np.nan)
         corners, heights = steps.isotonic(x, sample.observed[0], sample.weight[0])
         grid = corners if self.grid is None else _points(self.grid, x[0], x[-1])
@@ -150,6 +155,7 @@ def cal_curve(
     band: str | None = "binomial",
     grid: Any = None,
     weights: Any = None,
+    cluster: Any = None,
     by: Any = None,
     event: object = None,
     bins: int | None = None,
@@ -169,17 +175,29 @@ def cal_curve(
         grid: Where to read the curve: risks, or how many points. By default 80, or an isotonic
             curve's corners.
         weights: Sampling weights.
-        by: A label per row, for a curve per group.
+        cluster: A label per row, where rows with the same one are not independent.
+        by: A label per row, or several columns of them, for a curve per group.
         event: The value of `y` that `p` predicts, as in `assess`.
         bins: How many bins; 10 by default.
         strategy: Bins of equal width ("uniform", the default) or equal count ("quantile").
         knots: The spline's; 5 by default.
+        conf_int: The level of the band.
         as_rms: Give R's loess or lowess curve even where it swings, or leaves 0 to 1.
+
+    Returns:
+        The curve and its pointwise band.
 
     Examples:
         >>> p, y = [0.1, 0.1, 0.1, 0.1, 0.8, 0.8], [0, 0, 0, 1, 1, 1]
         >>> cal_curve(p, y, smoother="bins").curve["observed"].tolist()
         [0.25, 1.0]
+
+    References:
+        Austin and Steyerberg (2014). Graphical assessment of internal and external calibration of
+        logistic regression models by using loess smoothers. Stat Med 33, 517-535.
+
+        Dimitriadis, Gneiting and Jordan (2021). Stable reliability diagrams for probabilistic
+        classifiers. PNAS 118, e2016191118.
     """
     smoother = smoother and choice("smoother", smoother, (*SMOOTHS, "bins", "isotonic"))
     band = choice("band", band, ("binomial", "constant")) if band else None
@@ -193,8 +211,10 @@ def cal_curve(
     ):
         if value is not None and not applies:
             raise RmscalError(f'{name}= does not apply to smoother="{smoother or "loess"}".')
-    if band == "constant" and (smoother != "loess" or weights is not None):
-        raise RmscalError('band="constant" is R\'s band for loess without weights.')
+    if band == "constant" and (smoother != "loess" or weights is not None or cluster is not None):
+        raise RmscalError('band="constant" is R\'s band for loess without weights or clusters.')
+    if smoother == "isotonic" and cluster is not None:
+        raise RmscalError("The isotonic band cannot allow for clusters. Use another smoother.")
     recipe = _Recipe(
         smoother,
         band,
@@ -205,13 +225,13 @@ def cal_curve(
         confidence_level(conf_int),
         as_rms,
     )
-    seen = observe(p, y, event, weights=weights, by=by)
+    seen = observe(p, y, event, weights=weights, cluster=cluster, by=by)
     notes = seen.certainty_notes() if smoother == "spline" else []
     with single_threaded_blas(), np.errstate(all="ignore"):
         if seen.by is None:
             return curve_result(seen, {None: recipe(seen)}, conf_int, notes)
         curves: dict[str | None, Curve] = {}
-        for level, group in seen.groups():
+        for level, group in seen.groups(overall=False).items():
             try:
                 curves[level] = recipe(group)
             except RmscalError as error:

@@ -15,7 +15,7 @@ from rmscal.models.fits.fit import Fit
 def risks_and_outcomes(model: Fit, data: Any, y: Any, event: object) -> tuple[pd.Series, pd.Series]:
     """The event is the model's own, unless `event` names it among other labels in `y`."""
     outcome = model.outcome
-    if len(outcome.levels) != 2:
+    if not outcome.is_one_event:
         raise RmscalError(f"This needs a model of a binary outcome, which {outcome.name} is not.")
     if y is None and event is not None:
         raise RmscalError(f"The model has its own event, {outcome.label}. Leave event out.")

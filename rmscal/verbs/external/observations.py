@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,8 @@ import pandas as pd
 
 from rmscal.data.doubts import check_spelling
 from rmscal.data.frames import aligned, check_row_count, column_name, to_numbers, to_weights
-from rmscal.data.groups import columns_of, crossed, names_in
+from rmscal.data.groups import OVERALL, columns_of, crossed, names_in
+from rmscal.data.left_out import drop_incomplete
 from rmscal.data.vectors import Vector, to_series, to_vector
 from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError, listing, warn
@@ -76,10 +77,11 @@ class Observations:
         """How many have the event, or lack it if that is rarer."""
         return int(min(self.y.sum(), len(self.y) - self.y.sum()))
 
-    def groups(self) -> Iterator[tuple[str, Observations]]:
-        assert self.by is not None
-        for code, level in enumerate(self.by.levels):
-            yield level, self.take(np.flatnonzero(self.by.values == code))
+    def groups(self, overall: bool = True) -> dict[str, Observations]:
+        """Those of `by`, if any, and then all the rows."""
+        by, everyone = self.by or Vector(np.empty(0)), {OVERALL: self} if overall else {}
+        rows = (np.flatnonzero(by.values == code) for code in range(len(by.levels)))
+        return dict(zip(by.levels, map(self.take, rows), strict=True)) | everyone
 
     def take(self, rows: Any) -> Observations:
         """Some rows. Within a single cluster they are taken as independent."""
@@ -94,8 +96,9 @@ class Observations:
         return f"n = {len(self.y):,}, of whom {int(self.y.sum()):,} with {self.event}"
 
     def survey_notes(self) -> list[str]:
-        notes = ["Weights are sampling weights: their scale changes nothing."]
-        notes *= self.weights is not None
+        notes = []
+        if self.weights is not None:
+            notes.append("Weights are sampling weights: their scale changes nothing.")
         if self.cluster is not None:
             notes.append(f"The limits allow for {plural(self.survey.n_units, 'cluster')}.")
         return notes
@@ -107,7 +110,7 @@ class Observations:
             return ["Events or non-events are lacking, so some measures do not exist."]
         apart = events.min() >= others.max() or events.max() <= others.min()
         note = "The predictions separate events from non-events, so no finite slope fits them."
-        return [note] * bool(apart and np.ptp(self.p) > 0)
+        return [note] if apart and np.ptp(self.p) > 0 else []
 
     def certainty_notes(self, treatment: str = _HELD) -> list[str]:
         """For a result that has a fit on the logit scale."""
@@ -214,21 +217,6 @@ def pair(given: dict[str, Any]) -> tuple[dict[str, pd.Series], pd.Index]:
     if not len(index):
         raise RmscalError(f"{first} is empty.")
     return {name: aligned(name, values, index) for name, values in given.items()}, index
-
-
-def drop_incomplete(absent: dict[str, Bools]) -> tuple[Bools, tuple[str, ...]]:
-    """The rows that no reason applies to, and a note that counts the others."""
-    used = ~np.any(list(absent.values()), axis=0)
-    if used.all():
-        return used, ()
-    reasons = "; ".join(
-        f"{reason}: {rows.sum():,}" for reason, rows in absent.items() if rows.any()
-    )
-    if not used.any():
-        raise RmscalError(f"None of the {len(used):,} rows is complete ({reasons}).")
-    note = f"{(~used).sum():,} of {plural(len(used), 'row')} left out ({reasons})."
-    warn(note)
-    return used, (note,)
 
 
 def check_risks(risk: Floats, argument: str = "p") -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rmscal.data.frames import Frame, aligned, to_numbers
+from rmscal.data.left_out import drop_incomplete
 from rmscal.data.vectors import to_series
 from rmscal.display import forecast_plot
 from rmscal.display.numbers import percent
@@ -18,7 +19,7 @@ from rmscal.errors import RmscalError, confidence_level
 from rmscal.measures.uncertainty import Interval, Survey
 from rmscal.numerics.arrays import Bools, Floats
 from rmscal.verbs.external.forecasts import Distributions, Forecast, QuantileTable, as_forecast
-from rmscal.verbs.external.observations import drop_incomplete, pair
+from rmscal.verbs.external.observations import pair
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,7 +63,7 @@ class QuantileCalibration(Printable):
 
 
 @dataclass(frozen=True)
-class Verified:
+class ForecastPairs:
     """Forecasts beside their outcomes, for all rows; `used` are the complete ones."""
 
     forecast: Forecast
@@ -71,7 +72,7 @@ class Verified:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, forecast: Any, y: Any, data: Any) -> Verified:
+    def of(cls, forecast: Any, y: Any, data: Any) -> ForecastPairs:
         checked = as_forecast(forecast, data)
         y = Frame(data).series(y) if isinstance(y, str) and data is not None else y
         series = pair({"y": y})[0]["y"] if checked.index is None else aligned("y", y, checked.index)
@@ -124,16 +125,26 @@ def quantile_calibration(
             are quantile levels; or an `ols` fit.
         y: The outcomes, on the scale forecast. With `data`, a column's name will do.
         data: For an `ols` fit, the new rows.
+        conf_int: The level of the intervals.
+
+    Returns:
+        The reliability curve, the coverage of central intervals, and the pinball loss.
 
     Examples:
         >>> table = {0.25: [1, 1, 1, 1], 0.75: [3, 3, 3, 3]}
         >>> quantile_calibration(table, [0, 2, 2, 5]).curve["observed"].tolist()
         [0.25, 0.75]
+
+    References:
+        Gneiting, Balabdaoui and Raftery (2007). Probabilistic forecasts, calibration and sharpness.
+        JRSS B 69, 243-268.
     """
-    return judge(Verified.of(forecast, y, data), confidence_level(conf_int))
+    return judge(ForecastPairs.of(forecast, y, data), confidence_level(conf_int))
 
 
-def judge(seen: Verified, conf_int: float, like: Verified | None = None) -> QuantileCalibration:
+def judge(
+    seen: ForecastPairs, conf_int: float, like: ForecastPairs | None = None
+) -> QuantileCalibration:
     """At the levels that suit the forecast, or those of `like`."""
     levels, y, reached = (like or seen).levels, seen.y[seen.used], seen.reached
     survey = Survey(np.ones(len(y)))

@@ -16,7 +16,7 @@ from rmscal.display import axes, calibration_plot
 from rmscal.display.calibration_plot import Distribution
 from rmscal.display.numbers import count, fixed, significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
-from rmscal.errors import flag, whole_number
+from rmscal.errors import AS_RMS, flag, whole_number
 from rmscal.measures import val_prob_indexes as indexes
 from rmscal.measures.curves import distribution
 from rmscal.measures.sample import Sample
@@ -24,7 +24,6 @@ from rmscal.numerics.arrays import Floats, expit, logit
 from rmscal.numerics.ranks import quantiles
 from rmscal.numerics.threads import single_threaded_blas
 from rmscal.verbs.external.observations import Observations, observe
-from rmscal.verbs.internal.resampled import AS_RMS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,6 +49,11 @@ class ProbabilityValidation(Printable):
     event: str
     distributions: Mapping[str, Distribution]
     notes: tuple[str, ...]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """`stats` as a frame, with a row per group."""
+        return self.stats.to_frame(OVERALL).T if self.quantiles is None else self.stats
 
     def printout(self) -> list[Part]:
         notes = list(map(Note, self.notes))
@@ -99,16 +103,26 @@ def val_prob(
         p: Predicted probabilities.
         y: Outcomes with two values.
         group: A label per row for the grouped form, or True for that form with one group. Numbers
-            are cut into `g_group` groups of about equal size.
+            are cut into groups of about equal size.
+        g_group: How many of those.
         weights: How many subjects each row stands for, as in R.
         normwt: Scale the weights so that they add up to the number of rows.
         event: The value of `y` that `p` predicts, as in `assess`.
         as_rms: Let the curve leave 0 to 1, and leave risks of 0 and 1 out of the line, as R does.
 
+    Returns:
+        R's statistics in `.stats`, and the curve.
+
     Examples:
         >>> stats = val_prob([0.4] * 100, [0, 0, 0, 1] * 25).stats
         >>> stats[["Eavg", "S:z", "S:p"]].round(4).tolist()
         [0.15, -3.0619, 0.0022]
+
+    References:
+        Harrell (2015). Regression Modeling Strategies, 2nd edition, chapter 10. Springer.
+
+        Spiegelhalter (1986). Probabilistic prediction in patient management and clinical trials.
+        Stat Med 5, 421-433.
     """
     groups = whole_number("g_group", g_group, 1, MAX_GROUPS)
     seen = observe(
@@ -145,7 +159,7 @@ def val_prob(
 
 def _grouped(seen: Observations, notes: list[str], as_rms: bool) -> ProbabilityValidation:
     stats, spreads, curves, distributions = {}, {}, {}, {}
-    for name, group in [*(seen.groups() if seen.by else ()), (OVERALL, seen)]:
+    for name, group in seen.groups().items():
         sample = group.weighed_by(group.weights)
         heights = _possible(indexes.group_heights(sample), notes, as_rms)
         stats[name] = indexes.group_indexes(sample, heights, as_rms)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,9 @@ from rmscal.measures.uncertainty import Survey
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.loess import Loess
 from rmscal.numerics.ranks import order_statistics
-from rmscal.numerics.rrandom import RRandom
-from rmscal.regression.refitting import RegressionModel
-from rmscal.resampling.engine import original_sample
-from rmscal.verbs.internal.options import Options
+from rmscal.resampling.engine import apparent, original_sample
+from rmscal.resampling.options import ResamplingOptions
+from rmscal.signatures import spelt_out
 from rmscal.verbs.internal.resampled import Resampled, ResampledResult
 from rmscal.verbs.internal.study import Study
 
@@ -47,6 +46,7 @@ class Calibration(ResampledResult):
         table: R's 11 columns, a row per grid point.
         mae: The mean absolute distance of subjects' predictions from the corrected curve. As in R,
             it leaves out the `n_off_grid` subjects whose predictions lie beyond the curve.
+        n: The subjects.
         mse: The mean squared distance.
         q90: The 0.9 quantile of the absolute distance.
     """
@@ -67,16 +67,23 @@ class Calibration(ResampledResult):
         limits = {"lower": grid + table["Lower"], "upper": grid + table["Upper"]}
         return pd.DataFrame({"predicted": grid, **curves, **limits})
 
-    def printout(self) -> list[Part]:
-        errors = Verbatim(
+    def errors(self) -> Verbatim:
+        """R's two lines."""
+        return Verbatim(
             f"n={self.n}   Mean absolute error={rounded(self.mae, 3)}   "
             f"Mean squared error={rounded(self.mse, 5)}\n"
             f"0.9 Quantile of absolute error={rounded(self.q90, 3)}"
         )
+
+    def printout(self) -> list[Part]:
         # R's two lines stand alone only where its trimmed ends are all that is missing, and are few.
         trimmed = self.n_off_grid <= min(2 * _TRIMMED, _NEGLIGIBLE_SHARE * self.n)
         left_out = [] if trimmed else self.left_out()
-        return [errors, *left_out, *self.resampled.account.printout(self.resampled.corrections)]
+        return [
+            self.errors(),
+            *left_out,
+            *self.resampled.record.printout(self.resampled.corrections),
+        ]
 
     def left_out(self) -> list[Note]:
         """A note on the subjects that the errors leave out, if there are any."""
@@ -100,7 +107,7 @@ class Calibration(ResampledResult):
         Args:
             label: Names this model where several share the Axes; only its corrected curve is drawn.
         """
-        ax, account = axes.prepare(ax), self.resampled.account
+        ax, record = axes.prepare(ax), self.resampled.record
         curve = self.curve.sort_values("predicted").to_numpy()
         grid, apparent, corrected, lower, upper = curve.T
         shown = np.append(curve, self.distribution.places[[0, -1]])
@@ -114,8 +121,8 @@ class Calibration(ResampledResult):
         if alone:
             ax.plot(grid, apparent, color="0.1", linestyle=(0, (1.2, 1.6)), label="Apparent")
         ax.plot(grid, corrected, label=axes.plain(label or "Bias-corrected"), **style)
-        if account.conf_int:
-            name = f"{percent(account.conf_int)} confidence limits" if alone else None
+        if record.conf_int:
+            name = f"{percent(record.conf_int)} confidence limits" if alone else None
             axes.band(ax, grid, lower, upper, style["color"], name)
         calibration_plot.distribution_strip(ax, self.distribution, style["color"])
         axes.legend(ax, "upper left")
@@ -123,43 +130,33 @@ class Calibration(ResampledResult):
             summary = f"n = {self.n:,}; mean absolute error = {rounded(self.mae, 3)}"
             if self.n_off_grid:
                 summary += f"\n(without {self.n_off_grid:,} beyond the curve's ends)"
-            calibration_plot.caption(ax, f"{summary}\n{account.description}")
+            calibration_plot.caption(ax, f"{summary}\n{record.description}")
         return ax
 
 
+@spelt_out(ResamplingOptions)
 def calibrate(
     fit: Any,
     *,
-    B: int | None = None,
-    method: str | None = None,
-    seed: int | RRandom | None = None,
     predy: Any = None,
-    bw: bool = False,
-    rule: str = "aic",
-    type: str = "residual",
-    sls: float = 0.05,
-    aics: float = 0,
-    force: Any = None,
-    group: Any = None,
-    cluster: Any = None,
-    subset: Any = None,
-    kint: int | None = None,
     smoother: Smoother = "lowess",
-    repeats: int | None = None,
-    conf_int: float | None = 0.95,
-    as_rms: bool = False,
-    n_jobs: int | None = None,
-    progress: bool | None = None,
+    **options: Unpack[ResamplingOptions],
 ) -> Calibration:
     """rms's `calibrate`: observed against predicted, corrected for overfitting by resampling.
 
-    The resampling options are those of `validate`.
+    At each point of a grid, the smooth of observed on predicted less the prediction is corrected
+    for optimism as an index of `validate` is.
 
     Args:
+        fit: From `lrm`, `ols` or `procedure`; a statsmodels Logit, binomial GLM or OLS result; or
+            a `Model` of your own.
         predy: The predictions at which to read the curves. By default, 50 from the 5th smallest
             to the 5th largest.
         smoother: "lowess", "loess", or a function of sorted x and y that returns the smoothed y,
             or a curve (x, y).
+
+    Returns:
+        The apparent and corrected curves, and how far subjects' predictions lie from the latter.
 
     Examples:
         >>> import rmscal as rc
@@ -170,8 +167,10 @@ def calibrate(
         >>> rc.calibrate(fit, B=400, seed=rng)
         n=1000   Mean absolute error=0.031   Mean squared error=0.00131
         0.9 Quantile of absolute error=0.053
+
+    References:
+        Harrell (2015). Regression Modeling Strategies, 2nd edition, chapter 10. Springer.
     """
-    options = Options.among(locals())
     with Study.open(fit, options, "calibrate") as study:
         measure = calibration_gap(study, predy, smoother)
         return calibration(study, measure, *study.run([measure]))
@@ -187,26 +186,26 @@ def calibration_gap(
     elif weighted:
         raise RmscalError('A smoother(x, y) cannot take sampling weights. Use "lowess" or "loess".')
     if study.original.is_constant()[0]:
-        cause = "Step-down keeps no term" if study.options.bw else "The model has no predictors"
+        cause = "Step-down keeps no term" if study.options["bw"] else "The model has no predictors"
         raise RmscalError(f"{cause}, so all predictions are equal and there is no curve to draw.")
     if smoother == "loess":  # raises, with the reason, if these predictions defeat it
         x = np.repeat(study.original.predicted[0], _counts(study, study.original).astype(int))
         Loess.over(x, np.ones(len(x)))
-        if study.model.outcome.levels and not study.options.as_rms:
+        if study.model.outcome.is_risk and not study.as_rms:
             fit_smooth(study.original, Survey(study.original.weight[0]), "loess")
     grid = _default_grid(study) if predy is None else _given_grid(study, predy)
-    return CalibrationGap(grid, smoother, weighted)
+    return study.model.outcome.calibration_gap(grid, smoother, weighted)
 
 
 def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> Calibration:
-    grid = measure.grid
-    if study.model.outcome.levels and not study.options.as_rms:
-        if resampled.corrected.outside(-grid, 1 - grid).any():
+    grid, (low, high) = measure.grid, study.model.outcome.bounds
+    if not study.as_rms:
+        if resampled.corrected.outside(low - grid, high - grid).any():
             resampled = resampled.noting("The curves and their limits are held within 0 and 1.")
-        resampled = resampled.within(-grid, 1 - grid)
+        resampled = resampled.within(low - grid, high - grid)
     corrected = resampled.corrected
     curve = grid + corrected.corrected
-    selection, subjects = resampled.account.selection, study.original
+    selection, subjects = resampled.record.selection, study.original
     if selection and not selection.resamples.any():
         raise RmscalError("Step-down keeps no term in any resample, so none has a curve.")
     if np.isnan(curve).all():
@@ -217,29 +216,27 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
     curves = {"calibrated.orig": grid + corrected.apparent, "calibrated.corrected": curve}
     table = pd.DataFrame({"predy": grid, **curves, **corrected.columns()})
     if selection and not selection.original.all():
-        if study.options.as_rms:
+        if study.as_rms:
             subjects = _before_step_down(study)
         else:
             resampled = resampled.noting(
                 "The errors and the default grid are those of the selected model's predictions."
             )
     counts = _counts(study, subjects)
-    if study.subset and not study.options.as_rms:
-        subjects = study.subset.of(subjects)
+    if study.subset is not None and not study.as_rms:
+        subjects = study.scored(subjects)
         counts = counts * (subjects.weight[0] > 0)
         resampled = resampled.noting("The errors are those of the subset's predictions.")
     n = round(counts.sum())
     if study.held_out:  # a forest's predictions for its own rows are too bold to stand for new ones
-        subjects = study.held_out.sample(study.model)
+        subjects = study.held_out.sample()
         counts = subjects.weight[0]
     rising, predicted = np.argsort(grid), subjects.predicted[0]
     gap = interpolate(predicted, grid[rising], curve[rising]) - predicted
-    if study.held_out and not study.options.as_rms and (beyond := np.isnan(gap)).any():
+    if study.held_out and not study.as_rms and (beyond := np.isnan(gap)).any():
         # The grid was laid before these predictions were known, so the rest is read off directly.
         observed = smooth(subjects, predicted[beyond], measure.smoother, fractional_weights=True)[0]
-        if study.model.outcome.levels:
-            observed = observed.clip(0, 1)
-        gap[beyond] = observed - predicted[beyond]
+        gap[beyond] = observed.clip(low, high) - predicted[beyond]
     errors = absolute_errors(gap, subjects.weight[0])
     return Calibration(
         table,
@@ -249,15 +246,14 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
         errors.mean,
         errors.mean_square,
         errors.q90,
-        study.event,
+        study.model.outcome.label,
         distribution(subjects),
     )
 
 
 def _before_step_down(study: Study) -> Sample:
-    if isinstance(study.model, RegressionModel) and study.model.step_down:
-        return original_sample(replace(study.model, step_down=None))[0]
-    return study.original
+    model = study.model.without_selection()
+    return original_sample(model, apparent(model)) if study.options["bw"] else study.original
 
 
 def _counts(study: Study, sample: Sample) -> Floats:
@@ -265,7 +261,7 @@ def _counts(study: Study, sample: Sample) -> Floats:
 
 
 def _default_grid(study: Study) -> Floats:
-    n, as_rms = study.model.rows.n_subjects, study.options.as_rms
+    n, as_rms = study.model.rows.n_subjects, study.as_rms
     sample = _before_step_down(study) if as_rms else study.original
     if n < 2 * _TRIMMED + 2:
         raise RmscalError(
@@ -282,7 +278,7 @@ def _given_grid(study: Study, predy: Any) -> Floats:
     grid = to_numbers(to_series([predy] if np.isscalar(predy) else predy, "predy"), "predy").copy()
     if not len(grid) or np.isnan(grid).any():
         raise RmscalError("predy must hold at least one number, and no missing values.")
-    if study.model.outcome.levels and not 0 <= grid.min() <= grid.max() <= 1:
+    if study.model.outcome.is_risk and not 0 <= grid.min() <= grid.max() <= 1:
         raise RmscalError(f"predy must hold probabilities, not {grid.min():g} to {grid.max():g}.")
     if len(grid) * study.plan.size > MAX_REPLICATES:
         raise RmscalError(f"B times the length of predy is past the limit of {MAX_REPLICATES:,}.")

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,11 @@ from rmscal.display.numbers import percent, significant
 from rmscal.display.printout import Heading, Note, Part, Table
 from rmscal.errors import RmscalError, choice, confidence_level, number
 from rmscal.measures.curves import CalibrationGap
-from rmscal.measures.sample import on_outcome_scale
 from rmscal.numerics.arrays import Floats
-from rmscal.numerics.rrandom import RRandom
+from rmscal.resampling.engine import Predictions
+from rmscal.resampling.options import ResamplingOptions
+from rmscal.signatures import spelt_out
 from rmscal.verbs.internal.calibrate import calibration_gap
-from rmscal.verbs.internal.options import Options
 from rmscal.verbs.internal.resampled import Resampled, ResampledResult
 from rmscal.verbs.internal.study import Study
 
@@ -64,7 +64,12 @@ class Instability(ResampledResult):
         return pd.Series({"mape": self.mape_error}, name="monte_carlo_se")
 
     def printout(self) -> list[Part]:
-        account = self.resampled.account
+        record = self.resampled.record
+        title = f"Instability of predictions of {self.event}: {record.description}"
+        return [Heading(title), *self.findings(), *record.printout()]
+
+    def findings(self) -> list[Part]:
+        """The printout without its heading, or the notes on the run."""
         figures = f"Mean absolute prediction error (MAPE) = {significant(self.mape, 3)}."
         if self.reclassified is not None:
             figures += (
@@ -72,13 +77,11 @@ class Instability(ResampledResult):
                 f"{percent(round(self.reclassified, 3))} of subjects differently."
             )
         return [
-            Heading(f"Instability of predictions of {self.event}: {account.description}"),
             Note(figures),
             Table.of(self.fifths),
             Note(
                 f"Means by fifth of prediction. The ranges hold {percent(self.conf_int)} of models."
             ),
-            *account.printout(),
         ]
 
     def plot(self, ax: Axes | None = None, *, kind: str = "prediction") -> Axes:
@@ -101,28 +104,28 @@ class Instability(ResampledResult):
 
 
 class Spread:
-    """Watches the refits' predictions go by. Of B per subject it keeps only the two tails."""
+    """Observes the refits' predictions go by. Of B per subject it keeps only the two tails."""
 
     def __init__(self, study: Study, threshold: float | None, conf_int: float) -> None:
-        self.scale, self.threshold, self.conf_int = study.model.scale, threshold, conf_int
-        ranking, self.weight = study.original.ranking, study.model.rows.weight
-        self.own = on_outcome_scale(ranking.unsorted[0], self.scale)
+        self.threshold, self.conf_int = threshold, conf_int
+        self.own = study.model.predicted(study.apparent)[0]
+        self.weight = study.model.rows.weight * (1 if study.subset is None else study.subset)
         self.tail = math.ceil((1 - conf_int) / 2 * (study.plan.size - 1)) + 1
         if 4 * self.tail * len(self.own) > MAX_TAIL_CELLS:
             raise RmscalError(
                 f"Per-subject ranges of {len(self.own):,} rows by {study.plan.size:,} resamples "
                 "would not fit in memory. Lower B."
             )
-        self.shown = ranking.order[0][
-            np.unique(np.linspace(0, len(self.own) - 1, _DRAWN_SUBJECTS).astype(int))
-        ]
+        rising = np.argsort(self.own, kind="stable")
+        rising = rising[self.weight[rising] > 0]
+        self.shown = rising[np.unique(np.linspace(0, len(rising) - 1, _DRAWN_SUBJECTS).astype(int))]
         self.distance, self.crossings = np.zeros((2, len(self.own)))
         self.held: list[Floats] = []
         self.drawn: list[Floats] = []
         self.means: list[float] = []
 
-    def __call__(self, predictions: Floats, tested: Floats) -> None:
-        predicted = on_outcome_scale(predictions, self.scale)
+    def __call__(self, batch: Predictions) -> None:
+        predicted = batch.predicted
         distance = np.abs(predicted - self.own)
         self.distance += distance.sum(axis=0)
         self.means += list(distance @ self.weight / self.weight.sum())
@@ -161,69 +164,75 @@ class Spread:
         return np.hstack([values[:, : self.tail], values[:, -self.tail :]])
 
 
+@spelt_out(ResamplingOptions)
 def instability(
-    fit: Any,
-    *,
-    B: int = 200,
-    seed: int | RRandom | None = None,
-    threshold: float | None = None,
-    bw: bool = False,
-    rule: str = "aic",
-    type: str = "residual",
-    sls: float = 0.05,
-    aics: float = 0,
-    force: Any = None,
-    group: Any = None,
-    cluster: Any = None,
-    kint: int | None = None,
-    conf_int: float = 0.95,
-    n_jobs: int | None = None,
-    progress: bool | None = None,
+    fit: Any, *, threshold: float | None = None, **options: Unpack[ResamplingOptions]
 ) -> Instability:
     """Build the model again in each bootstrap resample, and see how each subject's prediction moves.
 
-    The resampling options are those of `validate`.
-
     Args:
+        fit: From `lrm`, `ols` or `procedure`; a statsmodels Logit, binomial GLM or OLS result; or
+            a `Model` of your own.
         threshold: A decision threshold, for classification instability.
+        B: Resamples; 200 by default.
+        method: "boot", the default for every model, or a `Plan` of your own.
+        repeats: Does not apply.
         conf_int: The share of the bootstrap models that each subject's range holds.
+
+    Returns:
+        Each subject's range of predictions, their mean distance from the model's own, and plots.
+
+    Examples:
+        >>> import rmscal as rc
+        >>> fit = rc.lrm("hormon ~ rcs(age, 3) + meno + nodes", rc.datasets.gbsg())
+        >>> round(rc.instability(fit, seed=1).mape, 3)
+        0.029
+
+    References:
+        Riley and Collins (2023). Stability of clinical prediction models developed using
+        statistical or machine learning methods. Biom J 65, 2200302.
     """
-    options = replace(Options.among(locals()), method="boot")
-    with Study.open(fit, options, "instability") as study:
-        spread = watch_spread(study, threshold, conf_int)
-        measure = calibration_gap(study)
-        return instability_of(study, spread, measure, *study.run([measure], spread, corrects=False))
+    method, conf_int = options["method"] or "boot", confidence_level(options["conf_int"])
+    method = choice("method", method, ["boot"]) if isinstance(method, str) else method
+    given = options | {"method": method, "conf_int": None}
+    with Study.open(fit, given, "instability", resamples=200) as study:
+        spread, measure = watch_spread(study, threshold, conf_int), calibration_gap(study)
+        record, run = study.resample([measure], [spread])
+        return instability_of(study, spread, measure, *study.corrected(record, run))
 
 
 def watch_spread(study: Study, threshold: float | None, conf_int: float) -> Spread:
-    bounds = (0, 1) if study.model.outcome.levels else ()
+    bounds = study.model.outcome.bounds
     checked = None if threshold is None else number("threshold", threshold, *bounds)
-    return Spread(study, checked, confidence_level(conf_int))
+    return Spread(study, checked, conf_int)
 
 
 def instability_of(
     study: Study, spread: Spread, measure: CalibrationGap, resampled: Resampled
 ) -> Instability:
-    rows, columns = study.model.rows, spread.table()
-    table = pd.DataFrame(
-        {n: rows.by_record(v) for n, v in columns.items()}, study.model.origin.used_index
-    )
+    model, columns = study.model, spread.table()
+    table = pd.DataFrame({n: model.rows.by_record(v) for n, v in columns.items()})
+    if study.subset is None:
+        table.index = model.origin.used_index
+    else:  # a row per subject
+        records = model.rows.by_subject(np.arange(len(model.origin.used_index)))
+        table = table.set_axis(model.origin.used_index[records])[study.subset]
     crossed = columns.get("reclassified")
-    curves = resampled.replicates.test + measure.grid
-    if study.model.outcome.levels:  # a local line can pass 0 or 1
-        curves, resampled = curves.clip(0, 1), resampled.within(-measure.grid, 1 - measure.grid)
+    low, high = model.outcome.bounds  # which a local line can pass
+    curves = np.clip(resampled.replicates.test + measure.grid, low, high)
+    resampled = resampled.within(low - measure.grid, high - measure.grid)
     return Instability(
         table,
         resampled,
         float(np.mean(spread.means)),
-        None if crossed is None else float(np.average(crossed, weights=rows.weight)),
+        None if crossed is None else float(np.average(crossed, weights=spread.weight)),
         spread.threshold,
         pd.DataFrame(curves.T, pd.Index(measure.grid, name="predicted")),
-        study.event,
+        study.model.outcome.label,
         spread.conf_int,
         pd.DataFrame(np.transpose(spread.drawn), spread.own[spread.shown]),
         float(pd.Series(spread.means).sem()),
-        _by_fifth(pd.DataFrame(columns), rows.weight),
+        _by_fifth(pd.DataFrame(columns), spread.weight),
     )
 
 

@@ -9,14 +9,13 @@ import pandas as pd
 
 from rmscal.display.numbers import plural
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
+from rmscal.errors import AS_RMS
 from rmscal.numerics.arrays import Bools, Floats
 from rmscal.numerics.rrandom import RRandom
-from rmscal.resampling.engine import Replicates
 from rmscal.resampling.failures import Failures
-from rmscal.resampling.optimism import Corrected
+from rmscal.resampling.model import Details
+from rmscal.resampling.optimism import Corrected, Replicates
 from rmscal.verbs.seeds import Seed
-
-AS_RMS = "as_rms=True gives R's figures."
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Account:
+class RunRecord:
     """How a run went; its results share one."""
 
     method: str
@@ -61,6 +60,7 @@ class Account:
     failures: Failures
     selection: Selection | None
     notes: tuple[str, ...]
+    details: Details
 
     def printout(self, corrections: Sequence[str] = ()) -> list[Part]:
         notes = [*corrections, *self.notes, *self.failures.notes(), *self.seed.notes()]
@@ -75,7 +75,7 @@ class Resampled:
         corrections: Where this result departs from R's.
     """
 
-    account: Account
+    record: RunRecord
     replicates: Replicates
     corrected: Corrected
     corrections: tuple[str, ...] = ()
@@ -98,21 +98,21 @@ class ResampledResult(Printable):
     @property
     def B(self) -> int:
         """How many resamples were drawn."""
-        return self.resampled.account.B
+        return self.resampled.record.B
 
     @property
     def method(self) -> str:
-        return self.resampled.account.method
+        return self.resampled.record.method
 
     @property
     def seed(self) -> int | RRandom:
         """What to pass as `seed=` to repeat this result."""
-        return self.resampled.account.seed.value()
+        return self.resampled.record.seed.value()
 
     @property
     def failures(self) -> Failures:
         """How many resamples were dropped or separated, and why."""
-        return self.resampled.account.failures
+        return self.resampled.record.failures
 
     @property
     def replicates(self) -> pd.DataFrame:
@@ -131,7 +131,7 @@ class ResampledResult(Printable):
     @property
     def kept(self) -> pd.DataFrame | None:
         """With `bw=True`, whether each term was kept in each usable resample."""
-        selection = self.resampled.account.selection
+        selection = self.resampled.record.selection
         if selection is None:
             return None
         return pd.DataFrame(selection.resamples, columns=selection.terms, copy=True)

@@ -10,15 +10,16 @@ import pandas as pd
 from scipy.special import ndtr
 
 from rmscal.display.printout import Heading, Part, Table
-from rmscal.errors import RmscalError, listing
+from rmscal.errors import RmscalError, choice, listing
 from rmscal.files import storage
 from rmscal.files.writing import StrPath, write_text
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
+from rmscal.numerics.threads import single_threaded_blas
 from rmscal.verbs.external.forecasts import QuantileTable, as_forecast
 from rmscal.verbs.external.observations import to_thresholds
-from rmscal.verbs.external.quantile_calibration import LEVELS, Verified, judge
-from rmscal.verbs.recalibration.risks import Compared, cross_fit, cross_fitted_note
+from rmscal.verbs.external.quantile_calibration import LEVELS, ForecastPairs, judge
+from rmscal.verbs.recalibration.comparison import BeforeAndAfter, cross_fit, cross_fitted_note
 from rmscal.verbs.seeds import Seed
 
 _FITTED_LEVELS = np.arange(1, 1000) / 1000
@@ -26,7 +27,7 @@ _TAILS = (0.025, 0.975)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class QuantileRecalibration(Compared):
+class QuantileRecalibration(BeforeAndAfter):
     """What `recalibrate` returns for forecasts: which of a forecast's quantiles to use for each level."""
 
     levels: Floats
@@ -42,7 +43,11 @@ class QuantileRecalibration(Compared):
 
         Args:
             forecast: In any form that `quantile_calibration` takes.
+            levels: From 0.001 to 0.999.
             data: For an `ols` fit, the rows to forecast.
+
+        Returns:
+            A row per forecast, and a column per level.
         """
         checked = as_forecast(forecast, data)
         wanted = _usual_levels(checked) if levels is None else to_thresholds(levels, 1000, "levels")
@@ -68,12 +73,21 @@ class QuantileRecalibration(Compared):
         return [Heading("Isotonic recalibration of quantiles"), table, *self._comparison(rows)]
 
 
-def recalibrate_quantiles(
-    seen: Verified, folds: int | None, origin: Seed, stream: RRandom
+@single_threaded_blas()
+@np.errstate(all="ignore")
+def of_forecasts(
+    forecast: Any,
+    y: Any,
+    method: str = "isotonic",
+    data: Any = None,
+    B: int | None = None,
+    seed: int | RRandom | None = None,
 ) -> QuantileRecalibration:
     """The best rising map from predicted to observed level is the PIT's own distribution."""
+    choice("For forecasts, method", method, ("isotonic",))
+    seen, (origin, stream) = ForecastPairs.of(forecast, y, data), Seed.open(seed)
     scores, levels = seen.forecast.normal_scores(seen.y)[seen.used], _usual_levels(seen.forecast)
-    held_out = list(cross_fit(len(scores), None, folds, stream))
+    held_out = list(cross_fit(len(scores), None, B, stream))
     fold, maps = np.zeros(len(seen.y), int), []
     for place, rows in enumerate(held_out):
         fold[np.flatnonzero(seen.used)[rows]] = place

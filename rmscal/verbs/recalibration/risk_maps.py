@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rmscal.errors import RmscalError
 from rmscal.measures import steps
-from rmscal.measures.calibration_line import calibration_in_the_large, logistic_line
-from rmscal.measures.sample import Ranking, Sample, certain_logits
+from rmscal.measures.sample import Sample, certain_logits
 from rmscal.numerics.arrays import Floats, expit, logit
+from rmscal.outcomes.outcome import Outcome
 
 
 @dataclass(frozen=True)
@@ -47,21 +46,11 @@ class Steps:
 RiskMap = Line | Steps
 
 
-def fit_map(method: str, ranking: Ranking, y: Floats, weight: Floats) -> RiskMap:
-    """From one set of predictions, with `y` and `weight` in its order. Scores have scale "logit"."""
+def fit_map(method: str, outcome: Outcome, sample: Sample) -> RiskMap:
+    """From one set of predictions. Scores have the scale "logit"."""
     if method == "isotonic":
-        present = weight > 0
-        return Steps(*steps.isotonic(ranking.score[0][present], y[present], weight[present]))
-    sample = Sample(ranking, y[None], weight[None])
-    if not (sample.level_weights > 0).all():
-        raise RmscalError("Recalibration needs both events and non-events.")
-    ends = tuple(end.item() for end in certain_logits(logit(ranking.predicted)))
-    if method == "intercept":
-        return Line(float(calibration_in_the_large(sample)[0]), 1.0, ends)
-    line = logistic_line(sample)
-    if line.separated[0] or np.isnan(line.slope[0]):
-        cause = "are all equal" if line.constant[0] else "separate events from non-events"
-        raise RmscalError(
-            f'The predictions {cause}, so no finite slope fits. Use method="intercept".'
-        )
-    return Line(float(line.intercept[0]), float(line.slope[0]), ends)
+        rows = sample.ranking.score[0], sample.observed[0], sample.weight[0]
+        return Steps(*steps.isotonic(*(values[sample.weight[0] > 0] for values in rows)))
+    intercepts, slope = outcome.line(sample, 1.0 if method == "intercept" else None)
+    ends = tuple(end.item() for end in certain_logits(logit(sample.predicted)))
+    return Line(float(intercepts[0]), slope, ends)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,27 +10,29 @@ import numpy as np
 import pandas as pd
 
 from rmscal.data.frames import to_numbers
-from rmscal.data.rows import Rows
 from rmscal.data.vectors import to_series
-from rmscal.display.numbers import significant, with_limits
-from rmscal.display.printout import Heading, Note, Part, Printable, Table
-from rmscal.errors import RmscalError, whole_number
+from rmscal.display.numbers import significant
+from rmscal.display.printout import Heading, Note, Part
+from rmscal.errors import RmscalError, flag
 from rmscal.files import storage
 from rmscal.files.writing import StrPath, write_text
 from rmscal.measures.sample import Ranking
-from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.rrandom import RRandom
-from rmscal.outcomes.coding import with_levels
+from rmscal.numerics.threads import single_threaded_blas
+from rmscal.outcomes.coding import from_plain
 from rmscal.outcomes.event import marked
 from rmscal.outcomes.outcome import Outcome
-from rmscal.resampling.plans import CrossValidation, Units
+from rmscal.resampling.model import Model
+from rmscal.resampling.observers import HeldOut
 from rmscal.verbs.external.assess import Assessment, assessment
-from rmscal.verbs.external.observations import Observations, check_risks
+from rmscal.verbs.external.observations import Observations, check_risks, observe
+from rmscal.verbs.internal.study import Study
+from rmscal.verbs.recalibration.comparison import BeforeAndAfter, cross_fit, cross_fitted_note
 from rmscal.verbs.recalibration.risk_maps import Line, RiskMap, Steps, fit_map
 from rmscal.verbs.seeds import Seed
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    pass
 
 _COMPARED = ["AUC", "Brier", "Log loss", "Observed/expected", "Slope", "ICI"]
 _TITLES = {
@@ -43,49 +44,12 @@ _TITLES = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Compared(Printable):
-    """A correction, with the results "before" and "after" it where it was fitted to data."""
-
-    comparison: Mapping[str, Any]
-    notes: tuple[str, ...]
-    origin: Seed | None
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """Each measure's `estimate`, `lower` and `upper`, under "before" and "after"."""
-        return pd.concat({when: result.table for when, result in self._results().items()}, axis=1)
-
-    @property
-    def seed(self) -> int | RRandom | None:
-        """What to pass as `seed=` to repeat the comparison."""
-        return self.origin.value() if self.origin else None
-
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """The calibration curves before and after."""
-        for when, result in self._results().items():
-            ax = result.plot(ax, label=when.capitalize())
-        assert ax is not None
-        return ax
-
-    def _comparison(self, rows: Any) -> list[Part]:
-        cells = {
-            when: r.table.loc[rows].apply(with_limits, axis=1, decimals=3)
-            for when, r in self.comparison.items()
-        }
-        table: list[Part] = [Table.of(pd.DataFrame(cells).rename_axis(None))] if cells else []
-        return [*table, *map(Note, (*self.notes, *(self.origin.notes() if self.origin else ())))]
-
-    def _results(self) -> Mapping[str, Any]:
-        if not self.comparison:
-            raise RmscalError("This recalibration holds no comparison. Use assess on new data.")
-        return self.comparison
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Recalibration(Compared):
+class Recalibration(BeforeAndAfter):
     """What `recalibrate` returns for predicted risks.
 
     Attributes:
+        method: "logistic", "intercept", "isotonic" or "prevalence".
+        scores: Whether it takes raw scores.
         outcome: The outcome's name and levels, the event last; None if no outcomes were seen.
     """
 
@@ -108,7 +72,14 @@ class Recalibration(Compared):
         return pd.Series({"Intercept": self.risk_map.intercept, "Slope": self.risk_map.slope})
 
     def predict(self, p: Any) -> pd.Series:
-        """The recalibrated risks, NaN where `p` is missing."""
+        """Apply the correction.
+
+        Args:
+            p: Predictions like those that it was fitted to.
+
+        Returns:
+            The recalibrated risks, NaN where `p` is missing.
+        """
         series = to_series([p] if np.isscalar(p) else p, "p")
         values = to_numbers(series, "p")
         if not self.scores:
@@ -120,7 +91,7 @@ class Recalibration(Compared):
         """Write the correction, without the comparison, as JSON for `load`."""
         content = {"method": self.method, "scores": self.scores, "map": asdict(self.risk_map)}
         if self.outcome:
-            content["outcome"] = {"name": self.outcome.name, "levels": self.outcome.levels}
+            content["outcome"] = self.outcome.to_plain()
         write_text(path, storage.to_json("recalibration", content))
 
     @classmethod
@@ -134,8 +105,7 @@ class Recalibration(Compared):
                 [stored["intercept"], stored["slope"], *stored["ends"]], -1
             ).tolist()
             risk_map = Line(intercept, slope, tuple(ends))
-        named = plain.get("outcome")
-        outcome = with_levels(named["name"], tuple(named["levels"])) if named else None
+        outcome = from_plain(plain["outcome"]) if "outcome" in plain else None
         return cls({}, (), None, method, risk_map, bool(plain["scores"]), outcome)
 
     def printout(self) -> list[Part]:
@@ -148,13 +118,66 @@ class Recalibration(Compared):
         return [Heading(title), Note(what), *self._comparison(_COMPARED)]
 
 
+def of_predictions(
+    p: Any,
+    y: Any,
+    method: str = "logistic",
+    scores: bool = False,
+    weights: Any = None,
+    cluster: Any = None,
+    event: object = None,
+    B: int | None = None,
+    seed: int | RRandom | None = None,
+) -> Recalibration:
+    if flag("scores", scores) and method == "intercept":
+        raise RmscalError('Raw scores have no scale to keep: use method="logistic".')
+    seen = observe(p, y, event, weights=weights, cluster=cluster, scores=scores)
+    result = recalibrate_risks(seen, method, scores, B, *Seed.open(seed))
+    before = result.comparison.get("before")
+    if event is None and before and before.overall.loc["AUC", "upper"] < 0.5:
+        raise RmscalError(
+            f"The predictions run against {seen.event}, so they may be the risk of the other value. "
+            "Say which with event=."
+        )
+    return result
+
+
+def of_procedure(
+    model: Model,
+    method: str = "logistic",
+    cluster: Any = None,
+    B: int | None = None,
+    seed: int | RRandom | None = None,
+    n_jobs: int | None = None,
+) -> Recalibration:
+    origin, stream = Seed.open(seed)
+    options: Any = {"B": B, "seed": stream, "cluster": cluster, "n_jobs": n_jobs}
+    with Study.open(model, options | {"method": "cross", "repeats": 1}, "recalibrate") as study:
+        model.outcome.require_risk("recalibrate")
+        record = study.resample([], [held_out := HeldOut(study.model)])[0]
+    rows, clusters = np.concatenate(held_out.rows), study.units.cluster
+    note = f"The predictions are out of fold, from {record.description}."
+    seen = Observations(
+        np.concatenate(held_out.predictions),
+        model.rows.y[..., rows],
+        model.outcome,
+        np.ones(len(rows), bool),
+        pd.Index(rows),
+        cluster=None if clusters is None else clusters[rows].astype(float),
+        dropped=(note, *record.notes, *record.failures.notes()),
+    )
+    return recalibrate_risks(seen, method, False, B, origin, stream)
+
+
+@single_threaded_blas()
+@np.errstate(all="ignore")
 def recalibrate_risks(
     seen: Observations, method: str, scores: bool, folds: int | None, origin: Seed, stream: RRandom
 ) -> Recalibration:
-    ranking = Ranking(seen.p[None], "logit" if scores else "risk")
-    y = ranking.arrange(seen.y)[0]
+    y = seen.y
     weight = np.ones(len(y)) if seen.weights is None else seen.weights / seen.weights.mean()
-    risk_map, crossed = fit_map(method, ranking, y, ranking.arrange(weight)[0]), np.empty(len(y))
+    sample = seen.outcome.sample(Ranking(seen.p[None], "logit" if scores else "risk"), y, weight)
+    risk_map, crossed = fit_map(method, seen.outcome, sample), np.empty(len(y))
     notes = [f"{seen.heading()}.", *seen.dropped, *seen.survey_notes()]
     notes += [] if scores or method == "isotonic" else seen.certainty_notes()
     # Cross-fitting parts tied risks by a hair and against their outcomes, which loess would chase.
@@ -168,7 +191,7 @@ def recalibrate_risks(
     held_out = list(cross_fit(len(y), seen.cluster, folds, stream, seen.y))
     try:
         for rows in held_out:
-            others = fit_map(method, ranking, y, ranking.arrange(weight * ~rows)[0])
+            others = fit_map(method, seen.outcome, sample.only(~rows))
             crossed[rows] = others(seen.p[rows], scores)
     except RmscalError as error:
         notes.append(f"The result could not be checked, since without one of the folds: {error}")
@@ -183,20 +206,3 @@ def recalibrate_risks(
             unchanged = ["AUC", "Slope"] if method == "intercept" else ["AUC"]
             results["after"].table.loc[unchanged] = before.table.loc[unchanged]
     return Recalibration(results, tuple(notes), origin, method, risk_map, scores, seen.outcome)
-
-
-def cross_fit(
-    n: int, cluster: Floats | None, folds: int | None, stream: RRandom, events: Floats | None = None
-) -> Iterator[Bools]:
-    """The rows of each fold: whole clusters, or else an even share of the events."""
-    codes: Ints | None = None if cluster is None else pd.factorize(cluster, sort=True)[0]
-    strata = None if events is None or cluster is not None else events.astype(np.int64)
-    units = Units.of(Rows(np.zeros(n), np.ones(n)), strata, codes)
-    plan = CrossValidation(
-        units, min(10, units.n // 2) if folds is None else whole_number("B", folds, 2, 1000)
-    )
-    return (plan.split(drawn).test[0] > 0 for drawn in plan.draw(stream, [1] * plan.size))
-
-
-def cross_fitted_note(folds: int) -> str:
-    return f'"after" is cross-fitted: each of {folds} folds is corrected by a fit to the others.'

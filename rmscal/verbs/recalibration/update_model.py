@@ -6,20 +6,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rmscal.data.frames import Frame, to_weights
-from rmscal.data.rows import Origin
+from rmscal.data.left_out import drop_incomplete
 from rmscal.display.printout import Part
-from rmscal.errors import RmscalError
+from rmscal.errors import RmscalError, choice
 from rmscal.formula.syntax import Node, call
+from rmscal.measures.sample import Ranking
 from rmscal.models.fits.fit import Fit
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
-from rmscal.regression.records import Records
+from rmscal.numerics.threads import single_threaded_blas
 from rmscal.regression.refitting import RegressionModel
-from rmscal.regression.regression import Regression
-from rmscal.verbs.external.observations import drop_incomplete, observe
+from rmscal.verbs.external.observations import observe
 from rmscal.verbs.internal.study import Study
 from rmscal.verbs.internal.validate import validate
 from rmscal.verbs.recalibration.risks import Recalibration, recalibrate_risks
@@ -41,17 +40,24 @@ class UpdatedFit(Fit):
         return super().printout() + (self.recalibration.printout() if self.recalibration else [])
 
 
+@single_threaded_blas()
+@np.errstate(all="ignore")
 def update(
     fit: Fit,
-    data: Any,
-    method: str,
-    weights: Any,
-    cluster: Any,
-    folds: int | None,
-    origin: Seed,
-    stream: RRandom,
+    data: Any = None,
+    method: str = "logistic",
+    weights: Any = None,
+    cluster: Any = None,
+    B: int | None = None,
+    seed: int | RRandom | None = None,
 ) -> UpdatedFit:
     """Refit the intercepts, and for "logistic" one common slope, to new data."""
+    if data is None:
+        raise RmscalError(
+            "A model is calibrated to its own rows already. Update it with new ones as "
+            'data=, or correct its overfitting with method="shrink".'
+        )
+    method = choice("To update a model, method", method, ("logistic", "intercept"))
     frame, y, logits = Frame(data), fit.outcomes(data), fit.predict(data, "lp")
     if not len(frame):
         raise RmscalError("The data have no rows.")
@@ -60,12 +66,12 @@ def update(
         for n, v in (("weights", weights), ("cluster", cluster))
     )
     notes: tuple[str, ...]
-    if len(fit.outcome.levels) == 2:
+    if fit.outcome.is_one_event:
         seen = observe(fit.predict(data), y, weights=weights, cluster=cluster)
-        recalibration = recalibrate_risks(seen, method, False, folds, origin, stream)
+        recalibration = recalibrate_risks(seen, method, False, B, *Seed.open(seed))
         used, weight, notes = seen.used, seen.weights, ()
     else:
-        if cluster is not None or folds is not None or not origin.drawn:
+        if cluster is not None or B is not None or seed is not None:
             raise RmscalError(
                 "cluster, B and seed serve a comparison that only a binary model gets."
             )
@@ -78,24 +84,24 @@ def update(
             absent | ({} if weight is None else {"weights missing or 0": ~(weight > 0)})
         )
         recalibration, weight = None, None if weight is None else weight[used]
-    records = Records(np.empty((used.sum(), 0)), y.to_numpy(float)[used], weights=weight)
-    intercepts, slope = _refit(
-        fit, logits.to_numpy()[used], records, 1.0 if method == "intercept" else None
-    )
+    fixed = 1.0 if method == "intercept" else None
+    intercepts, slope = _refit(fit, logits.to_numpy()[used], y.to_numpy(float)[used], weight, fixed)
     what = "" if method == "intercept" else f" and overall slope ({slope:.4f})"
     note = f"Updated: {used.sum():,} new rows gave the intercept{what}."
     return replace(rescaled(fit, intercepts, slope, (note, *notes)), recalibration=recalibration)
 
 
 def shrink(
-    fit: Fit, resamples: int | None, seed: Any, cluster: Any, n_jobs: int | None
+    fit: Fit,
+    B: int = 200,
+    seed: int | RRandom | None = None,
+    cluster: Any = None,
+    n_jobs: int | None = None,
 ) -> UpdatedFit:
     """Multiply the slopes by the bootstrap's corrected slope, and refit the intercepts."""
     rows = fit.regression("Shrinking").rows
-    result = validate(
-        fit, B=200 if resamples is None else resamples, seed=seed, cluster=cluster, n_jobs=n_jobs
-    )
-    slope, account = float(result.table.loc["Slope", "index.corrected"]), result.resampled.account
+    result = validate(fit, B=B, seed=seed, cluster=cluster, n_jobs=n_jobs)
+    slope, record = float(result.table.loc["Slope", "index.corrected"]), result.resampled.record
     if not slope > 0:
         raise RmscalError(
             f"The corrected slope is {slope:.3g}: the model has no signal left to shrink."
@@ -103,13 +109,14 @@ def shrink(
     weight = rows.by_record(rows.weight / rows.count) * (
         1 if rows.frequencies is None else rows.frequencies
     )
-    records = Records(np.empty((len(weight), 0)), rows.by_record(rows.y), weights=weight)
-    intercepts, _ = _refit(fit, fit.predict(type="lp").to_numpy(), records, slope)
-    note = (
-        f"The coefficients were shrunk by {slope:.4f}, the corrected slope from {account.description} "
-        f"(seed {account.seed.start}), and the intercept was refitted."
+    intercepts, _ = _refit(
+        fit, fit.predict(type="lp").to_numpy(), rows.by_record(rows.y), weight, slope
     )
-    return rescaled(fit, intercepts, slope, (note, *account.failures.notes()))
+    note = (
+        f"The coefficients were shrunk by {slope:.4f}, the corrected slope from {record.description} "
+        f"(seed {record.seed.start}), and the intercept was refitted."
+    )
+    return rescaled(fit, intercepts, slope, (note, *record.failures.notes()))
 
 
 def rescaled(fit: Fit, intercepts: Floats, slope: float, notes: tuple[str, ...]) -> UpdatedFit:
@@ -120,7 +127,7 @@ def rescaled(fit: Fit, intercepts: Floats, slope: float, notes: tuple[str, ...])
         factor = factor if slope > 0 else Node("operator", "-", (factor,))
         offsets = tuple(Node("operator", "*", (factor, call("", node))) for node in offsets)
     coefficients = np.append(intercepts, slope * fit.slopes)
-    scaled = f" The offset is multiplied by {slope:.6g}." * bool(offsets and slope != 1)
+    scaled = f" The offset is multiplied by {slope:.6g}." if offsets and slope != 1 else ""
     model = fit.with_coefficients(coefficients, " ".join(notes) + scaled)
     parts = model.family, replace(fit.design, offsets=offsets), model.estimate, model.stats
     return UpdatedFit(*parts, fit.formula, fit.response, notes=model.notes)
@@ -136,23 +143,14 @@ def after_step_down(fit: Fit, study: Study) -> Fit:
 
 
 def _refit(
-    fit: Fit, predictor: Floats, records: Records, slope: float | None
+    fit: Fit, predictor: Floats, y: Floats, weight: Floats | None, slope: float | None
 ) -> tuple[Floats, float]:
-    """The new intercepts, and the slope, which is fitted unless given."""
-    outcome, predictor = fit.outcome, predictor - fit.estimate.values[0]
-    for level in set(range(len(outcome.levels))) - set(records.y.tolist()):
-        raise RmscalError(
-            f"No new row has {outcome.name} = {outcome.levels[level]}, so no intercept fits."
-        )
-    names = ["the linear predictor"] * (slope is None)
-    records = (
-        replace(records, x=predictor[:, None])
-        if slope is None
-        else replace(records, offset=slope * predictor)
+    """The new intercepts, and the slope, which is fitted unless given. `predictor` has the first."""
+    outcome, old = fit.outcome, fit.intercepts
+    ranking = Ranking(predictor[None], fit.family.prediction_scale, 0, old[None] - old[0])
+    sample = outcome.sample(
+        ranking, y, np.ones(len(y)) if weight is None else weight / weight.mean()
     )
-    origin = Origin(pd.RangeIndex(len(predictor)), np.ones(len(predictor), bool))
-    line = Regression.pose(records, fit.family, origin, names, names).solve()
-    if line.separated:
-        raise RmscalError("The predictions separate the outcome's levels, so no finite slope fits.")
-    values = line.scaling.own_parameters(line.polish().parameters)
-    return values[: line.n_intercepts], float(values[-1]) if slope is None else slope
+    with np.errstate(all="ignore"):
+        intercepts, slope = outcome.line(sample, slope)
+    return intercepts + slope * old[0], slope

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from rmscal.inference.wald import wald_p
 from rmscal.models.adapt import as_regression
 from rmscal.regression.clusters import cluster_note
 from rmscal.regression.stepdown import StepDown
+from rmscal.resampling.options import StepDownOptions
+from rmscal.signatures import spelt_out
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,25 +47,33 @@ class BackwardElimination(Printable):
         ]
 
 
+@spelt_out(StepDownOptions)
 def fastbw(
-    fit: Any,
-    *,
-    rule: str = "aic",
-    type: str = "residual",
-    sls: float = 0.05,
-    aics: float = 0,
-    k_aic: float = 2,
-    force: Any = None,
-    as_rms: bool = False,
+    fit: Any, *, k_aic: float = 2, as_rms: bool = False, **options: Unpack[StepDownOptions]
 ) -> BackwardElimination:
-    """Fast backward elimination of whole terms. The options are described under `validate`.
+    """rms's `fastbw`: fast backward elimination of whole terms.
+
+    Nothing is refitted. Dropping a term conditions the other estimates on its being zero.
 
     Args:
+        fit: From `lrm` or `ols`, or a statsmodels Logit, binomial GLM or OLS result.
         k_aic: What a degree of freedom costs; log(n) gives BIC.
         as_rms: Drop even a term that predicts the outcome perfectly, as R does.
+
+    Returns:
+        The terms deleted, in order, and the approximate estimates of those kept.
+
+    Examples:
+        >>> import rmscal as rc
+        >>> rc.fastbw(rc.lrm("hormon ~ size + meno + nodes", rc.datasets.gbsg())).names_kept
+        ['meno']
+
+    References:
+        Lawless and Singhal (1978). Efficient screening of nonnormal regression models.
+        Biometrics 34, 318-327.
     """
     regression = as_regression(fit, "fastbw")
-    step_down = StepDown.of(regression, rule, type, sls, aics, force, k_aic)
+    step_down = StepDown.of(regression, options, k_aic)
     with np.errstate(all="ignore"):
         reduced = step_down(regression.parameters[None], regression.covariance[None])
     names, kept = np.array(list(regression.terms), object), reduced.kept[0]
