@@ -87,6 +87,21 @@ def test_files_of_format_2_open():
     assert (loaded.estimate.kind, loaded.estimate.df) == ("cluster", DATA["lwt"].nunique() - 1)
 
 
+def test_format_1_recovers_the_kind_of_covariance():
+    loaded = rc.load(SAVED / "weighted-1.json")
+    fit = rc.ols("bwt ~ age + smoke", DATA, weights="lwt")
+    assert (loaded.estimate.kind, loaded.estimate.df) == ("sandwich", 186)
+    assert str(loaded.anova()) == str(fit.anova())
+    options = {"conf_int": 0.9, "conf_type": "individual"}
+    same(loaded.predict(DATA, **options), fit.predict(**options), 1e-8)
+    assert rc.load(SAVED / "model-1.json").estimate.kind == "model"
+
+
+def test_the_kind_of_covariance_does_not_hang_on_a_note():
+    plain = json.loads(FITS[2]().to_json())["content"] | {"notes": []}
+    assert "Wald chi2" in str(type(FITS[2]()).from_plain(plain))
+
+
 def format_2_fit():
     formula = 'low ~ pol(age + 5000, 3) + I(who == "c$d")'
     return rc.lrm(formula, DATA, cluster="lwt")
