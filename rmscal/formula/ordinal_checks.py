@@ -8,6 +8,7 @@ import numpy as np
 
 from rmscal.data.vectors import Vector, collation_key
 from rmscal.errors import RmscalError, listing
+from rmscal.formula.open_text import FACTOR_CALLS
 from rmscal.formula.syntax import Node, quote_text
 from rmscal.numerics.arrays import Bools, Floats, Ints
 
@@ -22,7 +23,7 @@ _ROMAN = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII")
 
 def check_ordinal(levels: tuple[str, ...], counts: Floats, written: Node, kind: str) -> None:
     """`written` is the outcome as the formula has it, and `kind` that of its values."""
-    wrapped = written.is_call("factor", "as.factor", "ordered")
+    wrapped = written.is_call(*FACTOR_CALLS)
     arguments = written.bind(("x", "levels", "labels")) if wrapped else {"x": written}
     if len(arguments) > 1 or (kind == "ordered" and not wrapped):
         return

@@ -54,11 +54,13 @@ class FittedData:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(FittedModel, Printable):
-    """A logistic, ordinal or linear model.
+    """A fitted regression: what `lrm`, `ols` and `from_coefficients` return, and `load` reads.
+
+    A loaded or published model holds no data. It predicts new rows, but cannot be resampled.
 
     Attributes:
         formula: The formula, as R would print it.
-        stats: rms's model statistics, under its names.
+        stats: rms's model statistics, under its names, such as "Model L.R.", "R2" and "C".
         penalty: The penalty factor of each kind of term; empty if there is none.
     """
 
@@ -80,9 +82,21 @@ class Fit(FittedModel, Printable):
         return pd.Series(self.estimate.standard_errors, self.names, name="S.E.")
 
     def cov_params(self) -> pd.DataFrame:
-        """The covariance matrix of the coefficients."""
-        names = self.names
-        return pd.DataFrame(self.estimate.covariance, names, names, copy=True)
+        """The covariance matrix of the coefficients.
+
+        It is the inverse of the information (for `ols`, times the residual variance), or a robust
+        estimate if there are sampling weights or clusters.
+
+        Returns:
+            A square frame, labelled as `params` is.
+
+        Examples:
+            >>> import rmscal as rc
+            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
+            >>> print(f"{fit.cov_params().loc['nodes', 'nodes'] ** 0.5:.4f}")
+            0.0130
+        """
+        return pd.DataFrame(self.estimate.covariance, self.names, self.names, copy=True)
 
     @property
     def y(self) -> pd.Series:
@@ -103,7 +117,20 @@ class Fit(FittedModel, Printable):
         return {each.name: list(each.numbers) for each in splines}
 
     def outcomes(self, data: Any) -> pd.Series:
-        """The outcome of new rows, coded as `y` is, with NaN where it is missing."""
+        """The outcome of new rows, coded as `y` is.
+
+        Args:
+            data: A pandas or Polars frame, or a dict of columns.
+
+        Returns:
+            A value for each row, with NaN where it is missing.
+
+        Examples:
+            >>> import rmscal as rc
+            >>> fit = rc.lrm("nodes > 0 ~ age + size", rc.datasets.rotterdam())
+            >>> fit.outcomes({"nodes": [0, 3]}).tolist()
+            [0.0, 1.0]
+        """
         frame = Frame(data)
         columns = {name: frame.vector(name) for name in self.response.names()}
         response = evaluate_rows(self.response, columns, len(frame))
@@ -135,17 +162,31 @@ class Fit(FittedModel, Printable):
         conf_type: str = "mean",
         kint: int | None = None,
     ) -> Any:
-        """Predict the rows used, or new ones: a Series, with NaN where a predictor is missing.
+        """Predict the rows used, or new ones.
+
+        Limits are the linear predictor plus or minus z (t for `ols` or clusters) standard errors,
+        taken to the scale of `type`.
 
         Args:
-            data: A pandas or Polars frame, or a dict of columns.
+            data: A pandas or Polars frame, or a dict of columns. By default, the rows used.
             type: "fitted" for probabilities (or an `ols` model's means), "lp" for logits,
                 "fitted.ind" for each level's own probability, or "mean" for the mean of levels
                 that are numbers.
-            conf_int: A level such as 0.95, for a frame of `predicted`, `lower` and `upper`.
+            conf_int: The level of confidence limits, such as 0.95.
             conf_type: For `ols`, limits for the "mean" or for an "individual" outcome.
             kint: For an ordinal model, which intercept, from 1. Without it, "fitted" gives a
-                frame with a column per intercept, and "lp" uses the first, as R does.
+                column per intercept, and "lp" uses the first, as R does.
+
+        Returns:
+            A Series with the rows' index, and NaN where a predictor is missing. With `conf_int`, a
+                frame of `predicted`, `lower` and `upper`; for several levels, a column for each.
+
+        Examples:
+            >>> import rmscal as rc
+            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
+            >>> fit.predict({"age": 60, "size": "20-50", "nodes": 2}, conf_int=0.95).round(3)
+               predicted  lower  upper
+            0      0.522  0.492  0.551
         """
         options = self.family.prediction_options(type, conf_int, conf_type, kint)
         if data is not None:
@@ -157,11 +198,25 @@ class Fit(FittedModel, Printable):
     def anova(self, *variables: str, test: str | None = None, as_rms: bool = False) -> Anova:
         """Tests of each predictor, pooled with its interactions, and of nonlinearity.
 
+        For the coefficients `b` of a row, with covariance `V`, the Wald statistic is `b' inv(V) b`.
+
         Args:
-            variables: Test only these, each alone and all together.
+            *variables: Test only these, each alone and all together.
             test: "Chisq" for Wald tests; "LR" for a logistic model's likelihood ratio tests; or
-                "F", the default for `ols`.
+                "F", the default for `ols` without sampling weights or clusters.
             as_rms: Give R's Wald statistics for separated terms too, which mean nothing.
+
+        Returns:
+            The tests, in the rows and order of rms's `anova`.
+
+        Examples:
+            >>> import rmscal as rc
+            >>> fit = rc.lrm("recur ~ rcs(age, 4) + size", rc.datasets.rotterdam())
+            >>> fit.anova().table["Chi-Square"].round(1).to_dict()
+            {'age': 36.6, ' Nonlinear': 12.2, 'size': 126.6, 'TOTAL': 148.2}
+
+        References:
+            Harrell FE (2015). Regression Modeling Strategies, 2nd edition. Springer.
         """
         tests = self.family.tests(self.estimate)
         test = choice("For this model, test", test or tests[0], tests)
@@ -174,10 +229,23 @@ class Fit(FittedModel, Printable):
     ) -> Effects:
         """rms's `summary`: each predictor's effect between its quartiles, or between levels.
 
+        An effect is a difference in the linear predictor, with the other variables held at their
+        medians or commonest levels.
+
         Args:
             at: Per variable, `(low, high)` to compare, `(low, held, high)`, or one value to hold
-                it at, which for a factor is the reference level.
+                it at, which for a factor is the reference level. A model without data needs them.
+            conf_int: The level of the confidence limits.
             as_rms: Give R's figures for separated effects too, which mean nothing.
+
+        Returns:
+            The effects and their limits, with odds ratios for a logistic model.
+
+        Examples:
+            >>> import rmscal as rc
+            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
+            >>> fit.effects({"age": (50, 60)}).rows["Effect"].round(2).to_dict()
+            {'age': 0.83, 'nodes': 1.94, 'size - 20-50:<=20': 1.58, 'size - >50:<=20': 1.74}
         """
         return effects(self._as_tested(as_rms), self._typical(), at or {}, conf_int)
 
@@ -197,12 +265,26 @@ class Fit(FittedModel, Printable):
         """rms's `Predict`: predictions along one variable, with the others held typical.
 
         Args:
-            values: Where to predict; by default across the variable's range.
+            variable: The name of the one to vary.
+            values: Where to predict; by default across the variable's range, less its extremes.
             by: A second variable, with a curve for each level or quartile.
-            at: Values to hold other variables at; for `by`, the values to draw.
-            type: "fitted" or "lp". The limits' options and `kint` are those of `predict`.
+            at: Values to hold other variables at, in place of their medians or commonest levels;
+                for `by`, the values to draw.
+            type: "fitted" for probabilities (or an `ols` model's means), or "lp" for logits.
+            conf_int: The level of the confidence limits; None for no limits.
+            conf_type: For `ols`, limits for the "mean" or for an "individual" outcome.
             ref_zero: Compare with a subject who is typical in every variable: as an odds ratio,
                 or for "lp" and `ols` as a difference.
+            kint: For an ordinal model, which intercept, from 1.
+
+        Returns:
+            The predictions, which `.plot()` draws.
+
+        Examples:
+            >>> import rmscal as rc
+            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
+            >>> fit.partial_effect("nodes", [0, 5]).table["predicted"].round(3).to_dict()
+            {0.0: 0.356, 5.0: 0.559}
         """
         type, ref_zero = choice("type", type, ("fitted", "lp")), flag("ref_zero", ref_zero)
         options = self.family.prediction_options(type, conf_int, conf_type, kint)
@@ -210,7 +292,26 @@ class Fit(FittedModel, Printable):
         return partial_effect(self, typical, variable, values, by, at or {}, options, ref_zero)
 
     def with_cluster(self, cluster: Any) -> Fit:
-        """The same fit, as if it had been given `cluster=`: a column's name, or values."""
+        """The same fit, as if it had been given `cluster=`.
+
+        The covariance is the sandwich over clusters, or with fewer than 50 a one-step jackknife.
+
+        Args:
+            cluster: What rows share, as a column's name or values.
+
+        Returns:
+            A fit with the same coefficients, and cluster-robust standard errors, limits and tests.
+
+        Examples:
+            >>> import rmscal as rc
+            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
+            >>> print(f"{fit.bse['age']:.4f} {fit.with_cluster('year').bse['age']:.4f}")
+            0.0031 0.0028
+
+        References:
+            Mancl LA, DeRouen TA (2001). A covariance estimator for GEE with improved small-sample
+            properties. Biometrics 57, 126-134.
+        """
         regression = self.regression("cluster=").with_cluster(cluster)
         assert self.data is not None
         family, _, estimate, stats = summarise(regression, self.design)
@@ -225,27 +326,57 @@ class Fit(FittedModel, Printable):
         return Fit(*model, self.formula, self.response, notes=(*self.notes, note))
 
     def equation(self, digits: int = 10) -> Equation:
-        """The model in full: `.text` is R code, and `.latex` is for a paper.
+        """The model written out in full, with each spline as its truncated cubes.
 
         Args:
             digits: Coefficients get at least this many, and as many more as keep each fitted risk
                 right to this many decimals (for `ols`, each mean in units of sigma). A model
                 without its data cannot tell how many that is, and gives them all.
+
+        Returns:
+            The equation as R code, and as LaTeX for a paper.
+
+        Examples:
+            >>> import rmscal as rc
+            >>> fit = rc.lrm("recur ~ nodes", rc.datasets.rotterdam())
+            >>> fit.equation(3)
+            lp <- (
+              - 0.3891
+              + 0.1782 * nodes
+            )
+            risk <- plogis(lp)  # of recur = 1
         """
         columns = None if self.data is None else self._used_columns()
         return equation(self, whole_number("digits", digits, 1, 17), columns)
 
     def save(self, path: StrPath) -> None:
-        """Write the model as JSON for `load`: coefficients, covariance, knots and levels, no rows."""
+        """Write the model as JSON for `load`: coefficients, covariance, knots and levels, but no rows.
+
+        This is the way to keep a model: later releases of rmscal read the file. A pickle is not,
+        since it may not open in another release, and it holds the subjects' data.
+
+        Args:
+            path: The file to write. One that is there is replaced.
+
+        Examples:
+            >>> import rmscal as rc
+            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
+            >>> from tempfile import TemporaryDirectory
+            >>> with TemporaryDirectory() as folder:
+            ...     fit.save(f"{folder}/model.json")
+            ...     rc.load(f"{folder}/model.json").params.equals(fit.params)
+            True
+        """
         write_text(path, self.to_json())
 
     def to_json(self) -> str:
-        described = {
-            "formula": self.formula,
-            "response": str(self.response),
+        """The text that `save` writes."""
+        described = {"formula": self.formula, "response": str(self.response)}
+        figures = {
             "notes": self._notes(),
+            "stats": [*self.stats.items()],
+            "penalty": {**self.penalty},
         }
-        figures = {"stats": [*self.stats.items()], "penalty": dict(self.penalty)}
         return storage.to_json("model", described | figures | saving.to_plain(self))
 
     @classmethod
@@ -276,10 +407,8 @@ class Fit(FittedModel, Printable):
         return self
 
     def _notes(self) -> list[str]:
-        return [
-            *(data_notes(self.data.regression, self.data.dropped) if self.data else ()),
-            *self.notes,
-        ]
+        about_data = data_notes(self.data.regression, self.data.dropped) if self.data else []
+        return [*about_data, *self.notes]
 
     def _named(self, y: Floats, index: pd.Index) -> pd.Series:
         return pd.Series(y, index, float, self.outcome.column_name, True)
@@ -290,11 +419,8 @@ class Fit(FittedModel, Printable):
         return {name: column.take(used) for name, column in self.data.columns.items()}
 
     def _typical(self) -> TypicalValues:
-        if self.data is None:
-            return TypicalValues(self.design, {})
-        columns = {
-            name: column.take(self.data.repeats) for name, column in self.data.columns.items()
-        }
+        data = self.data
+        columns = {name: v.take(data.repeats) for name, v in data.columns.items()} if data else {}
         return TypicalValues(self.design, columns)
 
 

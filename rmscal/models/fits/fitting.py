@@ -38,24 +38,50 @@ def lrm(
 ) -> Fit:
     """Fit a logistic model: binary, or proportional odds if the outcome has more levels.
 
+    The model is `P(Y >= level j) = 1 / (1 + exp(-(a_j + X b)))`, with an intercept `a_j` for each
+    level but the first. It is fitted by maximum likelihood, with `b' P b / 2` taken off the log
+    likelihood if there is a penalty.
+
     Args:
         formula: An R formula, such as `"dead ~ rcs(age, 4) * sex"`.
         data: A pandas or Polars frame. Incomplete rows are left out and counted.
-        event: The level to model. By default it is the last one, as in R.
+        event: Of an outcome with two levels, the one to model. By default it is the last, as in R.
         weights: Sampling weights, as a column's name or values. Their scale changes nothing, and
             standard errors are sandwich estimates.
-        freq_weights: How many subjects each row stands for. Every result is that of the rows
-            repeated so.
-        penalty: One number, or one for each of "simple", "nonlinear", "interaction" and
-            "nonlinear_interaction" terms.
+        freq_weights: How many subjects each row stands for, as a column's name or values. Every
+            result is that of the rows repeated so.
+        penalty: One number, or a dict with one for each of "simple", "nonlinear", "interaction"
+            and "nonlinear_interaction" terms. A kind left out takes that of the kind before it.
+            `pentrace` chooses one.
         cluster: What rows share, such as a patient or a hospital, as a column's name or values.
             Standard errors, limits and tests are then cluster-robust, and resamples keep clusters
             whole. `.` in the formula leaves the column out.
 
+    Returns:
+        The fit. It prints as in rms, and `validate` and `calibrate` take it.
+
+    Raises:
+        RmscalError: If the outcome is constant, the columns are collinear, or the fit does not
+            converge.
+
+    Warns:
+        RmscalWarning: If the data are separated, so that some coefficients have no finite estimate.
+
     Examples:
         >>> import rmscal as rc
-        >>> rc.lrm("y > 3 ~ service", rc.datasets.insteval()).params.round(4).to_dict()
-        {'Intercept': -0.1548, 'service=1': -0.1531}
+        >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
+        >>> fit.params.round(3).to_dict()
+        {'Intercept': 0.407, 'age': -0.019, 'size=20-50': 0.46, 'size=>50': 0.552, 'nodes': 0.166}
+        >>> print(f"{fit.stats['C']:.3f}")
+        0.695
+
+    References:
+        Harrell FE (2015). Regression Modeling Strategies, 2nd edition. Springer.
+
+        Walker SH, Duncan DB (1967). Estimation of the probability of an event as a function of
+        several independent variables. Biometrika 54, 167-179.
+
+        McCullagh P (1980). Regression models for ordinal data. JRSS B 42, 109-142.
     """
     return fit_formula(
         formula, data, weights, freq_weights, penalty, cluster, partial(_levels, event=event)
@@ -71,7 +97,40 @@ def ols(
     penalty: float | Mapping[str, float] = 0,
     cluster: Any = None,
 ) -> Fit:
-    """Fit a linear model by least squares. The arguments are those of `lrm`."""
+    """Fit a linear model by least squares.
+
+    The model is `E(Y) = a + X b`. It minimises the residual sum of squares, plus `b' P b` if there
+    is a penalty.
+
+    Args:
+        formula: An R formula, such as `"log(pressure) ~ rcs(age, 4) * sex"`.
+        data: A pandas or Polars frame. Incomplete rows are left out and counted.
+        weights: Sampling weights, as a column's name or values. Their scale changes nothing, and
+            standard errors are sandwich estimates.
+        freq_weights: How many subjects each row stands for, as a column's name or values. Every
+            result is that of the rows repeated so.
+        penalty: One number, or a dict with one for each of "simple", "nonlinear", "interaction"
+            and "nonlinear_interaction" terms. A kind left out takes that of the kind before it.
+            `pentrace` chooses one.
+        cluster: What rows share, such as a patient or a hospital, as a column's name or values.
+            Standard errors, limits and tests are then cluster-robust, and resamples keep clusters
+            whole. `.` in the formula leaves the column out.
+
+    Returns:
+        The fit. It prints as in rms, and `validate` and `calibrate` take it.
+
+    Raises:
+        RmscalError: If the outcome is constant or not numbers, or the columns are collinear.
+
+    Examples:
+        >>> import rmscal as rc
+        >>> fit = rc.ols("log(kappa + 1) ~ age + sex", rc.datasets.flchain())
+        >>> fit.params.round(4).to_dict()
+        {'Intercept': 0.2362, 'age': 0.009, 'sex=M': 0.0696}
+
+    References:
+        Harrell FE (2015). Regression Modeling Strategies, 2nd edition. Springer.
+    """
     return fit_formula(formula, data, weights, freq_weights, penalty, cluster, _numbers)
 
 

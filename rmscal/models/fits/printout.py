@@ -40,13 +40,13 @@ def fit_printout(
             test = {"Model Wald\nTest": _wald_panel(model)}
         parts += family.panels(stats, regression, test)
     table, k = coefficient_table(model), model.n_intercepts
-    if k > _MOST_INTERCEPTS:
-        return [
-            *parts,
-            Table(table.header, table.rows[k:]),
-            Note(f"The {k} intercepts are in .params."),
-        ]
-    return [*parts, table]
+    if k <= _MOST_INTERCEPTS:
+        return [*parts, table]
+    return [
+        *parts,
+        Table(table.header, table.rows[k:]),
+        Note(f"The {k} intercepts are in .params."),
+    ]
 
 
 def data_notes(regression: Regression, dropped: Mapping[str, int]) -> list[str]:

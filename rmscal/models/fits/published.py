@@ -33,13 +33,20 @@ def from_coefficients(
         formula: With every knot written out, as in `rcs(age, c(40, 60, 75))`.
         coefficients: By rms's names, or a list in rms's order with the intercept first.
         levels: Each factor's levels, the reference first. The outcome's, if it is not 0/1, go here
-            too, with the event last.
+            too, with the event last. More than two make a proportional odds model.
         family: "logistic" or "linear".
         sigma: A linear model's residual standard deviation, if known.
-        covariance: Of the coefficients, in rms's order, if known.
+        covariance: Of the coefficients, in rms's order or labelled with its names, if known.
+
+    Returns:
+        A fit without data or statistics. It has limits and tests only if `covariance` is given.
+
+    Raises:
+        RmscalError: If the coefficients are not those of the formula. The message lists them.
 
     Examples:
-        >>> model = from_coefficients(
+        >>> import rmscal as rc
+        >>> model = rc.from_coefficients(
         ...     "dead ~ age + sex",
         ...     {"Intercept": -5, "age": 0.05, "sex=male": 0.5},
         ...     levels={"sex": ["female", "male"]},

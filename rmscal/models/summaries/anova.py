@@ -36,11 +36,15 @@ class _Test(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Anova(Printable):
-    """Pooled tests.
+    """What `Fit.anova` returns.
 
     Attributes:
-        table: `Chi-Square`, `d.f.` and `P`; for `ols`, `d.f.`, `Partial SS`, `MS`, `F` and `P`.
+        table: A row per test, with `Chi-Square`, `d.f.` and `P`; for F tests, `d.f.`, `Partial SS`,
+            `MS`, `F` and `P`. An indented row tests a part of the term above it.
         importance: Each whole term's chi-square less its d.f.
+        response: The outcome's name.
+        title: The kind of test.
+        notes: What is printed under the table.
     """
 
     table: pd.DataFrame
@@ -60,7 +64,14 @@ class Anova(Printable):
         ]
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Each term's chi-square less its d.f., as a measure of its importance."""
+        """Draw each term's chi-square less its d.f., as a measure of its importance.
+
+        Args:
+            ax: The axes to draw on; by default those of a new figure.
+
+        Returns:
+            The axes.
+        """
         return effect_plots.importance(ax, self.importance.sort_values())
 
 

@@ -30,11 +30,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Effects(Printable):
-    """Each variable's effect, with the others held fixed.
+    """What `Fit.effects` returns: each variable's effect, with the others held fixed.
 
     Attributes:
-        table: R's rows and columns. In a logistic model an odds ratio follows each effect.
+        table: R's rows, with `Low`, `High`, `Diff.`, `Effect`, `S.E.` and the limits. For a factor,
+            `Low` and `High` number its levels. In a logistic model an odds ratio follows each effect.
+        response: The outcome's name.
         adjusted_to: Where the variables that interact were held.
+        scale: Whether effects are ratios (`scale.is_ratio`), and of what.
+        conf_int: The level of the limits.
     """
 
     table: pd.DataFrame
@@ -60,7 +64,14 @@ class Effects(Printable):
         return parts
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """A forest plot, of odds ratios for a logistic model."""
+        """Draw a forest plot, of odds ratios for a logistic model.
+
+        Args:
+            ax: The axes to draw on; by default those of a new figure.
+
+        Returns:
+            The axes.
+        """
         label = f"{self.scale.quantity()} {self.response} ({self.conf_int:g} limits)"
         held = spell(self.adjusted_to)
         return effect_plots.forest(ax, self.rows, label, held, self.scale.is_ratio)
@@ -68,11 +79,15 @@ class Effects(Printable):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PartialEffect(Printable):
-    """Predictions along one variable.
+    """What `Fit.partial_effect` returns: predictions along one variable.
 
     Attributes:
         table: The varied variables as the index, with `predicted`, `lower` and `upper`.
+        quantity: What is predicted, in words.
         adjusted_to: Where the other variables were held.
+        conf_int: The level of the limits, if there are any.
+        against: With `ref_zero`, the values that are compared with.
+        is_ratio: Whether the predictions are ratios, which are drawn on a log scale.
     """
 
     table: pd.DataFrame
@@ -95,7 +110,14 @@ class PartialEffect(Printable):
         return [Heading(self._title(", ")), Table.of(shown), Note(" ".join(notes))]
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The predictions with their confidence limits."""
+        """Draw the predictions with their confidence limits.
+
+        Args:
+            ax: The axes to draw on; by default those of a new figure.
+
+        Returns:
+            The axes.
+        """
         title, held = self._title("\n"), spell(self.adjusted_to)
         return effect_plots.partial_effect(ax, self.table, title, held, self.is_ratio)
 

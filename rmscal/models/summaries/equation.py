@@ -14,6 +14,7 @@ from rmscal.display import latex
 from rmscal.display.numbers import significant
 from rmscal.formula.design import Design
 from rmscal.formula.evaluate import Columns, evaluate
+from rmscal.formula.open_text import FACTOR_CALLS
 from rmscal.formula.predictors import Predictor
 from rmscal.formula.syntax import Node, parse, quote_text
 from rmscal.numerics.arrays import Floats
@@ -27,7 +28,7 @@ _ALL_DIGITS = 15
 
 @dataclass(frozen=True, repr=False)
 class Equation:
-    """What `.equation()` returns.
+    """What `Fit.equation` returns. It prints as `text`, and Jupyter shows `latex`.
 
     Attributes:
         text: R code that computes `lp`, and from it each probability, from the data's columns.
@@ -121,10 +122,8 @@ def _columns(predictor: Predictor, design: Design, knot_digits: int) -> list[dic
         }
         return [score, *({dummy: 1.0} for dummy in dummies[2:])]
     if predictor.coding == "pol":
-        return [
-            {x: 1.0},
-            *({(f"{code}^{n:g}", f"{maths}^{{{n:g}}}"): 1.0} for n in predictor.numbers[1:]),
-        ]
+        powers = [(f"{code}^{n:g}", f"{maths}^{{{n:g}}}") for n in predictor.numbers[1:]]
+        return [{atom: 1.0} for atom in (x, *powers)]
     shifts = [
         f" {'+' if knot < 0 else '-'} {significant(abs(knot), knot_digits)}"
         for knot in predictor.numbers
@@ -134,22 +133,15 @@ def _columns(predictor: Predictor, design: Design, knot_digits: int) -> list[dic
         return [{atom: 1.0} for atom in (x, *past)]
     cubes = [(f"{code}^3", f"{maths}^3") for code, maths in past]
     weights = rcs_cubes(np.array(predictor.numbers))
-    return [
-        {x: 1.0},
-        *(dict(zip(cubes, row, strict=True)) for row in weights),
-    ]
+    return [{x: 1.0}, *(dict(zip(cubes, row, strict=True)) for row in weights)]
 
 
 def _is_level(node: Node, level: str, design: Design) -> str:
     """R spells numbers and intervals in its own way, so they are not compared as text."""
     if node.is_call("cut"):
         return f"(as.integer({node}) == {evaluate(node, design.variables).levels.index(level) + 1})"
-    relabelled = node.is_call("factor", "as.factor", "ordered") and "labels" in node.bind(
-        ("x", "levels", "labels")
-    )
-    inner = (
-        node.args[0] if node.is_call("factor", "as.factor", "ordered") and not relabelled else node
-    )
+    wrapped = node.is_call(*FACTOR_CALLS) and "labels" not in node.bind(("x", "levels", "labels"))
+    inner = node.args[0] if wrapped else node
     if evaluate(inner, design.variables).kind in ("number", "logical"):
         return f"({_atom(inner)[0]} == {level})"
     return f"({_atom(node)[0]} == {quote_text(level)})"

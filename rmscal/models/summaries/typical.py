@@ -12,6 +12,7 @@ import numpy as np
 from rmscal.data.vectors import Vector, label
 from rmscal.errors import RmscalError, suggestion
 from rmscal.formula.design import Design
+from rmscal.formula.open_text import FACTOR_CALLS
 
 _GRID_POINTS = 200
 OTHER, MISSING = "(other)", "(missing)"  # stand for the values that a formula does not name
@@ -38,7 +39,7 @@ class TypicalValues:
             return self._open_levels(name)
         for predictor in self.design.predictors:
             plain = predictor.expression.kind == "name" or predictor.expression.is_call(
-                "factor", "as.factor", "ordered"
+                *FACTOR_CALLS
             )
             if plain and predictor.levels and predictor.expression.names() == [name]:
                 if variable.is_factor and set(predictor.levels) <= set(variable.levels):

@@ -22,6 +22,7 @@ class LikelihoodRatioTest(Printable):
 
     Attributes:
         table: One row: `L.R. Chisq`, `d.f.` and `P`.
+        formulas: Of the two models, in the order given.
     """
 
     table: pd.DataFrame
@@ -33,7 +34,32 @@ class LikelihoodRatioTest(Printable):
 
 
 def lrtest(fit1: Fit, fit2: Fit) -> LikelihoodRatioTest:
-    """The likelihood ratio test of two nested models of the same rows, in either order."""
+    """The likelihood ratio test of two nested models of the same rows.
+
+    The statistic is twice the gain in log likelihood, which for `ols` is `n log(RSS0 / RSS1)`. It
+    is referred to chi-square, with as many d.f. as there are extra coefficients.
+
+    Args:
+        fit1: A fit with its data, and without a penalty, sampling weights or clusters.
+        fit2: Another, with terms added or taken away.
+
+    Returns:
+        The statistic, its d.f. and P.
+
+    Raises:
+        RmscalError: If the models are not nested, or differ in their outcome or rows.
+
+    Examples:
+        >>> import rmscal as rc
+        >>> data = rc.datasets.rotterdam()
+        >>> line, curve = rc.lrm("recur ~ age", data), rc.lrm("recur ~ rcs(age, 4)", data)
+        >>> rc.lrtest(line, curve).table.round(3).iloc[0].to_dict()
+        {'L.R. Chisq': 12.279, 'd.f.': 2.0, 'P': 0.002}
+
+    References:
+        Wilks SS (1938). The large-sample distribution of the likelihood ratio for testing composite
+        hypotheses. Annals of Mathematical Statistics 9, 60-62.
+    """
     small, large = sorted(
         (with_likelihood(fit, "lrtest") for fit in (fit1, fit2)), key=lambda r: len(r.names)
     )

@@ -34,6 +34,7 @@ class PenaltyTrace(Printable):
         table: A row per penalty, with `df`, `aic`, `bic` and `aic.c`.
         penalty: The best one, ready to pass to `lrm` or `ols`.
         df: Its effective degrees of freedom.
+        which: The criterion that chose it.
     """
 
     table: pd.DataFrame
@@ -52,7 +53,14 @@ class PenaltyTrace(Printable):
         return [Note(best), Table.of(table)]
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The criteria against the penalty, or against the effective d.f. if it has several parts."""
+        """Draw the criteria against the penalty, or against the d.f. if it has several parts.
+
+        Args:
+            ax: The axes to draw on; by default those of a new figure.
+
+        Returns:
+            The axes.
+        """
         ax, single = axes.prepare(ax, (5.6, 4.2)), "penalty" in self.table
         table = self.table.sort_values(along := "penalty" if single else "df")
         for (column, name), marker in zip(_CRITERIA.items(), "os^", strict=True):
@@ -72,10 +80,34 @@ def pentrace(
 ) -> PenaltyTrace:
     """Try penalties, and find the best by an information criterion.
 
+    With `LR` the penalised fit's likelihood ratio chi-square, without the penalty, `df` its
+    effective degrees of freedom and `n` the subjects, the best penalty has the largest of
+
+    - `aic = LR - 2 df`,
+    - `bic = LR - log(n) df`, or
+    - `aic.c = LR - 2 df (1 + (df + 1) / (n - df - 1))`.
+
     Args:
+        fit: A fit with its data, and without sampling weights or clusters.
         penalty: Numbers to try (0 is added), or a dict of them per kind of term, to be crossed.
-        which: "aic.c", "aic" or "bic".
+        which: The criterion: "aic.c", "aic" or "bic".
         complex_more: Skip combinations that penalise a complex kind of term less than a simple one.
+
+    Returns:
+        The criteria of each penalty, and the best one.
+
+    Examples:
+        >>> import rmscal as rc
+        >>> fit = rc.lrm("status ~ rcs(size, 5) + meno + nodes", rc.datasets.gbsg())
+        >>> rc.pentrace(fit, [1, 4, 16, 64]).penalty
+        0.0
+
+    References:
+        Gray RJ (1992). Flexible methods for analyzing survival data using splines, with
+        applications to breast cancer prognosis. JASA 87, 942-951.
+
+        Hurvich CM, Tsai CL (1989). Regression and time series model selection in small samples.
+        Biometrika 76, 297-307.
     """
     regression = with_likelihood(fit, "pentrace")
     criterion = choice("which", which, tuple(_CRITERIA))
