@@ -16,7 +16,7 @@ from rmscal.errors import RmscalError, confidence_level
 from rmscal.inference.scales import DIFFERENCE, EffectScale
 from rmscal.inference.wald import wald_p, wald_statistic
 from rmscal.measures.uncertainty import critical_value
-from rmscal.numerics.arrays import Bools, Floats, row_dot
+from rmscal.numerics.arrays import Bools, Floats, Ints, row_dot
 
 CovarianceKind = Literal["model", "sandwich", "cluster"]
 
@@ -38,8 +38,10 @@ class Basis:
 
     def to_working(self, weights: Floats) -> Floats:
         """Rows of weights on the values, as weights on the working parameters."""
-        k, working = weights.shape[1] - len(self.centre), weights.astype(float)
-        working[:, k:] -= weights[:, :k].sum(axis=1, keepdims=True) * self.centre
+        k, working = weights.shape[1] - len(self.centre), weights.astype(float, order="F")
+        on_intercepts = weights[:, :k].sum(axis=1)
+        for column, centre in zip(working.T[k:], self.centre, strict=True):
+            column -= on_intercepts * centre
         return working if self.mixing is None else working @ self.mixing
 
 
@@ -91,11 +93,16 @@ class Estimate:
             return np.zeros(len(self.values), bool)
         return is_unbounded(self._to_values, self._working(), self.drift)
 
-    def contrast(self, weights: Floats) -> tuple[Floats, Floats]:
-        """Each row's weighted sum of the values, and its standard error; NaN if it is unbounded."""
+    def errors(self, weights: Floats) -> Floats:
+        """The standard error of each row's weighted sum of the values; NaN if that is unbounded."""
         rows, covariance = self.basis.to_working(weights), self._working()
         errors = np.sqrt(np.maximum(row_dot(rows @ covariance, rows), 0))
         errors[is_unbounded(rows, covariance, self.drift)] = np.nan
+        return errors
+
+    def contrast(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Each row's weighted sum of the values, and its standard error."""
+        errors = self.errors(weights)
         return np.where(np.isnan(errors), np.nan, weights @ self.values), errors
 
     def critical_value(self, conf_int: float) -> float:
@@ -111,14 +118,18 @@ class Estimate:
         tail = -np.abs(statistics)
         return np.asarray(2 * (ndtr(tail) if math.isinf(self.df) else stdtr(self.df, tail)))
 
-    def wald_test(self, places: Sequence[int]) -> tuple[float, float]:
-        """The chi-square and P for some values' all being zero.
+    def wald_tests(self, hypotheses: Sequence[Sequence[int]]) -> tuple[Floats, Floats]:
+        """For each list of places, the chi-square and P for those values' all being zero.
 
         They are NaN if one is unbounded, or if the clusters are too few.
         """
-        chosen, working = np.array(places, int), self._working()
+        chi_square = np.array([self._wald(np.array(places, int)) for places in hypotheses])
+        return chi_square, wald_p(chi_square, [*map(len, hypotheses)], self.n_clusters)
+
+    def _wald(self, chosen: Ints) -> float:
+        working = self._working()
         if self.unbounded[chosen].any() or len(chosen) >= (self.n_clusters or math.inf):
-            return math.nan, math.nan
+            return math.nan
         if self.basis.mixing is None:
             tested, covariance = self.values[chosen], self.covariance[np.ix_(chosen, chosen)]
         else:
@@ -126,8 +137,7 @@ class Estimate:
             contrasts, triangle = np.linalg.qr((self._to_values[chosen] * errors).T)
             tested = solve_triangular(triangle, self.values[chosen], trans="T")
             covariance = contrasts.T @ (working / np.outer(errors, errors)) @ contrasts
-        chi_square = wald_statistic(tested, covariance)
-        return chi_square, float(wald_p(chi_square, len(chosen), self.n_clusters))
+        return wald_statistic(tested, covariance)
 
     @cached_property
     def _to_values(self) -> Floats:

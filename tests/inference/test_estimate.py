@@ -22,10 +22,10 @@ def test_a_contrast_and_its_limits_by_hand():
 
 def test_a_joint_test_by_hand():
     chi_square = (3 * 4 - 2 * 6 + 2 * 9) / 5
-    same(ESTIMATE.wald_test([1, 2]), [chi_square, stats.chi2(2).sf(chi_square)])
+    same(ESTIMATE.wald_tests([[1, 2]]), [[chi_square], [stats.chi2(2).sf(chi_square)]])
     clustered = replace(ESTIMATE, kind="cluster", df=9, n_clusters=10)
-    same(clustered.wald_test([1, 2])[1], stats.f(2, 8).sf(chi_square * 8 / 18))
-    assert np.isnan(replace(clustered, n_clusters=2).wald_test([1, 2])).all()
+    same(clustered.wald_tests([[1, 2]])[1], [stats.f(2, 8).sf(chi_square * 8 / 18)])
+    assert np.isnan(replace(clustered, n_clusters=2).wald_tests([[1, 2]])).all()
 
 
 def test_a_basis_changes_no_result():
@@ -36,9 +36,9 @@ def test_a_basis_changes_no_result():
     weights = np.array([[1.0, 3, 4], [0, 1, 1]])
     same(other.covariance, COVARIANCE)
     same(other.contrast(weights), ESTIMATE.contrast(weights))
-    same(other.wald_test([0, 2]), ESTIMATE.wald_test([0, 2]))
+    same(other.wald_tests([[0, 2]]), ESTIMATE.wald_tests([[0, 2]]))
 
 
 def test_without_a_covariance_there_is_no_test():
     with refused("no covariance"):
-        Estimate(np.ones(2)).wald_test([0])
+        Estimate(np.ones(2)).wald_tests([[0]])

@@ -86,5 +86,5 @@ def test_a_family_gives_the_words():
 @pytest.mark.parametrize("name", ["TOTAL", "ERROR"])
 def test_a_term_is_drawn_whatever_its_name(name):
     tests = rc.lrm(f"low ~ {name} + lwt", DATA.rename(columns={"age": name})).anova()
-    assert list(tests.importance.index) == [name, "lwt"]
-    same(tests.importance, tests.table["Chi-Square"].iloc[:2] - 1)
+    assert list(tests.importance) == [name, "lwt"]
+    same([*tests.importance.values()], tests.table["Chi-Square"].iloc[:2] - 1)

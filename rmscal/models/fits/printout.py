@@ -83,5 +83,5 @@ def coefficient_table(model: FittedModel) -> Table:
 
 def _wald_panel(model: FittedModel) -> Panel:
     slopes, estimate = range(model.n_intercepts, len(model.names)), model.estimate
-    wald, p = estimate.wald_test(slopes) if estimate.has_covariance else (np.nan, np.nan)
+    (wald,), (p,) = estimate.wald_tests([slopes]) if estimate.has_covariance else [[np.nan]] * 2
     return [("Wald chi2", fixed(2)(wald)), ("d.f.", count(len(slopes))), ("Pr(> Wald)", p_value(p))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -48,7 +48,7 @@ class Anova(Printable):
     """
 
     table: pd.DataFrame
-    importance: pd.Series
+    importance: Mapping[str, float]
     response: str
     title: str = "Wald Statistics"
     notes: tuple[str, ...] = ()
@@ -72,15 +72,15 @@ class Anova(Printable):
         Returns:
             The axes.
         """
-        return effect_plots.importance(ax, self.importance.sort_values())
+        return effect_plots.importance(ax, pd.Series(self.importance).sort_values())
 
 
 def anova(model: FittedModel, variables: Sequence[str], as_f: bool) -> Anova:
     """Wald tests; `as_f` gives a linear model's sums of squares."""
     tests, estimate, k = _pooled(model.design, variables), model.estimate, model.n_intercepts
-    chi_square, p = np.array([estimate.wald_test([k + j for j in t.columns]) for t in tests]).T
+    chi_square, p = estimate.wald_tests([[k + j for j in test.columns] for test in tests])
     result = _chi_squares(tests, chi_square, p, model.outcome.name)
-    df = result.table["d.f."].to_numpy()
+    df = np.array([len(test.columns) for test in tests])
     if not as_f or model.family.sigma is None:
         notes = []
         if estimate.n_clusters is not None:
@@ -119,7 +119,7 @@ def _chi_squares(tests: list[_Test], chi_square: Floats, p: Floats, response: st
     index = pd.Index([test.label for test in tests], name="Factor")
     table = pd.DataFrame({"Chi-Square": chi_square, "d.f.": df, "P": p}, index)
     excess = {t.term: value for t, value in zip(tests, chi_square - df, strict=True) if t.term}
-    return Anova(table, pd.Series(excess), response)
+    return Anova(table, excess, response)
 
 
 def _pooled(design: Design, variables: Sequence[str]) -> list[_Test]:

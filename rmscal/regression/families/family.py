@@ -201,7 +201,7 @@ class Family(ABC):
         chosen, k = (options.kint or 1) - 1, model.n_intercepts
         table = {"predicted": linear + model.estimate.values[chosen] if k else linear}
         if options.conf_int is not None:
-            error = model.estimate.contrast(model.contrast_weights(np.arange(k) == chosen, x))[1]
+            error = model.estimate.errors(model.contrast_weights(np.arange(k) == chosen, x))
             if options.individual:
                 error = np.hypot(error, self.sigma or 0)
             table |= model.estimate.limits(table["predicted"], error, options.conf_int)

@@ -98,9 +98,9 @@ def pentrace(
 
     Examples:
         >>> import rmscal as rc
-        >>> fit = rc.lrm("status ~ rcs(size, 5) + meno + nodes", rc.datasets.gbsg())
+        >>> fit = rc.lrm("status ~ age + size + meno + grade", rc.datasets.gbsg())
         >>> rc.pentrace(fit, [1, 4, 16, 64]).penalty
-        0.0
+        16.0
 
     References:
         Gray RJ (1992). Flexible methods for analyzing survival data using splines, with
