@@ -17,6 +17,7 @@ plugins:
       handlers:
         python:
           options:
+            force_inspection: true  # shared options are written into signatures at import
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false
