@@ -1,3 +1,4 @@
 from rmscal.cli.main import script
 
-script()
+if __name__ == "__main__":
+    script()

@@ -61,20 +61,21 @@ def spelt_out(group: type) -> Callable[[_Verb], _Verb]:
         shared = {name: each for name, each in options_of(group).items() if name not in taken}
         defaults = {name: option.default for name, (_, option) in shared.items()}
 
-        @wraps(verb)
-        def checked(*positional: Any, **named: Any) -> Any:
-            for name in named.keys() - taken - shared.keys():
-                raise TypeError(f"{verb.__name__}() got an unexpected keyword argument {name!r}")
-            return verb(*positional, **defaults | named)
-
         added = [
             inspect.Parameter(
                 name, inspect.Parameter.KEYWORD_ONLY, default=o.default, annotation=kind
             )
             for name, (kind, o) in shared.items()
         ]
-        checked.__signature__ = inspect.signature(verb).replace(parameters=own + added)  # type: ignore[attr-defined]
-        checked.__doc__ = _with_help(inspect.getdoc(verb) or "", shared)
+        verb.__signature__ = inspect.signature(verb).replace(parameters=own + added)  # type: ignore[attr-defined]
+        verb.__doc__ = _with_help(inspect.getdoc(verb) or "", shared)
+
+        @wraps(verb)
+        def checked(*positional: Any, **named: Any) -> Any:
+            for name in named.keys() - taken - shared.keys():
+                raise TypeError(f"{verb.__name__}() got an unexpected keyword argument {name!r}")
+            return verb(*positional, **defaults | named)
+
         return cast(_Verb, checked)
 
     return decorate

@@ -30,6 +30,15 @@ def test_every_public_name_is_there_and_documented():
     assert all(getattr(rc, name).__doc__ for name in rc.__all__)
 
 
+@pytest.mark.parametrize("name", sorted({*filter(str.islower, rc.__all__)} - {"datasets"}))
+def test_each_function_is_a_reference(name):
+    function = getattr(rc, name)
+    doc = inspect.getdoc(function)
+    assert [p for p in inspect.signature(function).parameters if f"\n    {p}: " not in doc] == []
+    assert "Returns:" in doc
+    assert ">>>" in doc
+
+
 def test_shared_options_show_in_the_signature_and_refuse_strangers():
     assert inspect.signature(rc.calibrate).parameters["sls"].default == 0.05
     for verb in (rc.validate, rc.calibrate, rc.decision_curve, rc.instability, rc.report):
