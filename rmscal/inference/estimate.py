@@ -19,6 +19,7 @@ from rmscal.measures.uncertainty import critical_value
 from rmscal.numerics.arrays import Bools, Floats, Ints, row_dot
 
 CovarianceKind = Literal["model", "sandwich", "cluster"]
+_BLOCK_ROWS = 4096  # the work arrays stay in cache
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,12 @@ class Estimate:
 
     def errors(self, weights: Floats) -> Floats:
         """The standard error of each row's weighted sum of the values; NaN if that is unbounded."""
-        rows, covariance = self.basis.to_working(weights), self._working()
-        errors = np.sqrt(np.maximum(row_dot(rows @ covariance, rows), 0))
-        errors[is_unbounded(rows, covariance, self.drift)] = np.nan
+        errors, covariance = np.empty(len(weights)), self._working()
+        for first in range(0, len(weights), _BLOCK_ROWS):
+            block = slice(first, first + _BLOCK_ROWS)
+            rows = self.basis.to_working(weights[block])
+            errors[block] = np.sqrt(np.maximum(row_dot(rows @ covariance, rows), 0))
+            errors[block][is_unbounded(rows, covariance, self.drift)] = np.nan
         return errors
 
     def contrast(self, weights: Floats) -> tuple[Floats, Floats]:

@@ -20,6 +20,11 @@ def test_a_contrast_and_its_limits_by_hand():
         same(estimate.p_values(np.array([-2.0])), [2 * law.sf(2)])
 
 
+def test_the_errors_of_many_contrasts():
+    weights = np.random.default_rng(1).normal(size=(10_000, 3))
+    same(ESTIMATE.errors(weights) ** 2, np.einsum("ij,jk,ik->i", weights, COVARIANCE, weights))
+
+
 def test_a_joint_test_by_hand():
     chi_square = (3 * 4 - 2 * 6 + 2 * 9) / 5
     same(ESTIMATE.wald_tests([[1, 2]]), [[chi_square], [stats.chi2(2).sf(chi_square)]])
