@@ -148,4 +148,6 @@ class Rows:
                 f"Frequency weights: {len(self.frequencies):,} rows stand for "
                 f"{self.n_subjects:,} subjects."
             )
-        return notes + [SAMPLING_WEIGHTS] * (self.sampling_weight is not None)
+        if self.sampling_weight is not None:
+            notes.append(SAMPLING_WEIGHTS)
+        return notes

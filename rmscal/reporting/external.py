@@ -102,8 +102,10 @@ def _model(model: Fit) -> Section:
 
 
 def _methods(seen: Any, result: Any, model: Fit | None) -> list[str]:
-    origin = "were computed from the model's equation and " * bool(model)
-    left_out = f" ({(~seen.used).sum():,} incomplete rows were left out)" * bool(seen.dropped)
+    origin = "were computed from the model's equation and " if model else ""
+    left_out = (
+        f" ({(~seen.used).sum():,} incomplete rows were left out)" if not seen.used.all() else ""
+    )
     sentences = [
         f"Predicted risks of {seen.event} {origin}were compared with the outcomes of {len(seen.y):,} "
         f"subjects, {int(seen.y.sum()):,} of whom had the event{left_out}.",
@@ -116,7 +118,8 @@ def _methods(seen: Any, result: Any, model: Fit | None) -> list[str]:
         f"The {percent(result.calibration.conf_int)} intervals come from influence functions (DeLong's "
         "method for the AUC), and for distances from the diagonal from 1,000 simulated curves.",
     ]
-    sentences += ["Estimates and intervals use sampling weights."] * (seen.weights is not None)
+    if seen.weights is not None:
+        sentences.append("Estimates and intervals use sampling weights.")
     if seen.cluster is not None:
         sentences.append(f"Intervals allow for {seen.survey.n_units:,} clusters.")
     if len(result.counts) > 1:

@@ -85,7 +85,8 @@ def _terms(fit: Fit) -> list[str]:
         for term in design.terms
     )
     sentences = [f"The terms were {', '.join(terms)}."]
-    sentences += [f"The offset was {' + '.join(map(str, design.offsets))}."] * bool(design.offsets)
+    if design.offsets:
+        sentences.append(f"The offset was {' + '.join(map(str, design.offsets))}.")
     if fit.penalty:
         factors = {significant(factor) for factor in fit.penalty.values()}
         each = ", ".join(
@@ -99,8 +100,9 @@ def _terms(fit: Fit) -> list[str]:
 
 def _selection(step_down: StepDown) -> str:
     rule = f"a significance level of {step_down.sls:g}" if step_down.rule == "p" else "AIC"
-    rule += f" (threshold {step_down.aics:g})" * (step_down.rule == "aic" and step_down.aics != 0)
-    forced = f", with {step_down.forced.sum()} of them forced in" * bool(step_down.forced.any())
+    if step_down.aics != 0:
+        rule += f" (threshold {step_down.aics:g})"
+    forced = f", with {step_down.forced.sum()} of them forced in" if step_down.forced.any() else ""
     return (
         f"Terms were selected by fast backward elimination on {rule}, using {step_down.type} "
         f"statistics{forced}."
