@@ -1,0 +1,120 @@
+"""Newton's method for a batch of Cox fits, along R's path.
+
+R starts at 0 and stops once the log likelihood changes by a fraction `eps`. In a large data set
+that can be far from the maximum, and it never shows that there is none. So a fit goes on while it
+has a visible way to go, and one whose predictions still move is followed until that is decided.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rmscal.numerics import cholesky
+from rmscal.numerics.arrays import Bools, Floats, Ints, row_dot
+from rmscal.numerics.cox.likelihood import CoxLikelihood
+from rmscal.numerics.newton import Status
+
+R_EPS = 1e-4
+R_MOST_STEPS = 10
+_MOST_STEPS = 60
+_RANK_TOLERANCE = 1e-9
+_VISIBLE = 0.02  # standard errors
+_STILL_MOVING = 0.1  # of a linear predictor; without a maximum each step moves one by about 1
+_DECISIVE_EPS = 1e-13
+
+
+@dataclass(frozen=True)
+class CoxSolution:
+    """Per fit.
+
+    Attributes:
+        status: A `Status`.
+        dependent: For a singular fit, the parameter that depends on those before it.
+        deviance, null_deviance: -2 log likelihood at the end, with the penalty, and at the start.
+        remaining: The step that would have come next.
+    """
+
+    parameters: Floats
+    status: Ints
+    dependent: Ints
+    deviance: Floats
+    null_deviance: Floats
+    steps: Ints
+    remaining: Floats
+
+    @property
+    def usable(self) -> Bools:
+        return self.status <= Status.SEPARATED
+
+
+def maximise(
+    likelihood: CoxLikelihood,
+    eps: float = R_EPS,
+    as_rms: bool = False,
+    start: Floats | None = None,
+) -> CoxSolution:
+    """Fit the batch. With `as_rms`, stop where R does, and fail after its ten steps."""
+    if start is None:
+        start = np.zeros((len(likelihood.weight), likelihood.n_parameters))
+    with np.errstate(all="ignore"):
+        most, visible = (R_MOST_STEPS, np.inf) if as_rms else (_MOST_STEPS, _VISIBLE)
+        solution = _search(likelihood, start, eps, visible, most)
+        reach = likelihood.design.reach
+        doubtful = solution.usable & (np.abs(solution.remaining) @ reach > _STILL_MOVING)
+        if doubtful.any():
+            rest, there = likelihood.take(doubtful), solution.parameters[doubtful]
+            further = _search(rest, there, _DECISIVE_EPS, np.inf, _MOST_STEPS)
+            settled = further.usable & (np.abs(further.remaining) @ reach < _STILL_MOVING)
+            solution.status[doubtful] = np.where(settled, Status.CONVERGED, Status.SEPARATED)
+    return solution
+
+
+def _search(
+    likelihood: CoxLikelihood, start: Floats, eps: float, visible: float, most_steps: int
+) -> CoxSolution:
+    fits, at = len(start), likelihood.at(start)
+    factors = at.information()
+    dependent = cholesky.factorise(factors, _RANK_TOLERANCE)
+    going = dependent == cholesky.REGULAR
+    out = CoxSolution(
+        parameters=start.copy(),
+        status=np.where(going, Status.DIVERGED, Status.SINGULAR).astype(np.int64),
+        dependent=dependent,
+        deviance=at.deviance.copy(),
+        null_deviance=at.deviance,
+        steps=np.zeros(fits, np.int64),
+        remaining=np.zeros(start.shape),
+    )
+    members, halvings = np.arange(fits), np.zeros(fits)
+    step = cholesky.solve(factors, at.gradient)
+    for turn in range(1, most_steps + 1):
+        if not going.any():
+            break
+        if not going.all():
+            likelihood = likelihood.take(going)
+            members, halvings = members[going], halvings[going]
+            step, factors = step[going], factors[going]
+        trial, before = out.parameters[members] + step, out.deviance[members]
+        at = likelihood.at(trial)
+        following = cholesky.solve(factors, at.gradient)  # the last information serves to judge
+        stopped = np.abs(before - at.deviance) <= eps * np.abs(at.deviance)
+        stopped &= (halvings == 0) & (row_dot(following, at.gradient) <= visible**2)
+        accepted = np.isfinite(at.deviance) & (stopped | (at.deviance <= before))
+        out.parameters[members[accepted]] = trial[accepted]
+        out.deviance[members[accepted]] = at.deviance[accepted]
+        out.steps[members] = turn
+        stopped &= accepted
+        out.status[members[stopped]] = Status.CONVERGED
+        out.remaining[members[stopped]] = following[stopped]
+
+        halvings = np.where(accepted, 0, halvings + 1)
+        step /= halvings[:, None] + 1
+        going, moved = ~stopped, accepted & ~stopped
+        if moved.any():
+            information = at.information(moved)
+            going[moved] = cholesky.factorise(information, 0.0) == cholesky.REGULAR
+            factors[moved] = information
+            step[moved] = cholesky.solve(information, at.gradient[moved])
+    return out

@@ -1,0 +1,171 @@
+"""Pairs of an event and a row that outlasts it, counted by which has the higher score.
+
+Tied events are no pair, a row censored at an event's time outlasts it, and both rows must be in
+one stratum with the later one already at risk.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rmscal.numerics.arrays import Floats, Ints, kernel, owned
+from rmscal.numerics.cox.risk_sets import RiskSets
+
+_BITS, _WIDTH = np.uint64(4), np.uint64(16)
+_LAST = np.uint64(15)
+_BEYOND = np.triu(np.ones((16, 16)), 1)
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    """A walk through time. At each turn a row looks at a pool of rows, then joins or leaves it."""
+
+    row: Ints
+    looks: Floats
+    joins: Floats
+
+    @classmethod
+    def of(cls, *parts: tuple[Ints, Ints, Floats | float, Floats | float]) -> _Sweep:
+        """Each part has its turns' moments, rows, looks and joins."""
+        moment, row, looks, joins = (
+            np.concatenate([np.broadcast_to(part[i], part[0].shape) for part in parts])
+            for i in range(4)
+        )
+        order = np.argsort(moment, kind="stable")
+        return cls(row[order], looks[order].astype(float), joins[order].astype(float))
+
+
+class Pairs:
+    """Counts are (concordant, discordant, tied in score); concordant if the event scores higher.
+
+    The methods take `ordered` and `order`, each (fits, rows), as `sort_rows` gives them, and
+    `weight` (fits, rows) in the rows' own order. A pair weighs the product of its rows' weights and
+    of `set_weight` (1 or fits, risk sets) at its event's time, as Uno's C needs.
+    """
+
+    def __init__(self, sets: RiskSets) -> None:
+        self.sets = sets
+
+    def count(
+        self, ordered: Floats, order: Ints, weight: Floats, set_weight: Floats | None = None
+    ) -> Floats:
+        """(fits, 3)."""
+        sweep = self._backward
+        looks = sweep.looks * self._by_turn(sweep, set_weight)
+        return _run(sweep.row, looks, sweep.joins[None], ordered, order, weight, False)[0]
+
+    def count_by_row(
+        self, ordered: Floats, order: Ints, weight: Floats, set_weight: Floats | None = None
+    ) -> Floats:
+        """(fits, rows, 3): the pairs of one unit of each row's weight, as either member."""
+        counts = np.zeros((*weight.shape, 3))
+        sweep = self._backward
+        looks = sweep.looks * self._by_turn(sweep, set_weight)
+        as_event = _run(sweep.row, looks, sweep.joins[None], ordered, order, weight, True)[1]
+        np.add.at(counts, (slice(None), sweep.row), as_event)
+        sweep = self._forward
+        joins = sweep.joins * self._by_turn(sweep, set_weight)
+        as_later = _run(sweep.row, sweep.looks[None], joins, ordered, order, weight, True)[1]
+        np.add.at(counts, (slice(None), sweep.row), as_later[:, :, [1, 0, 2]])
+        return counts
+
+    def _by_turn(self, sweep: _Sweep, set_weight: Floats | None) -> Floats:
+        if set_weight is None:
+            return np.ones((1, 1))
+        last_set = np.zeros(self.sets.n_rows, np.int64)
+        last_set[self.sets.order] = self.sets.last_set
+        return np.atleast_2d(set_weight)[:, last_set[sweep.row]]
+
+    @cached_property
+    def _backward(self) -> _Sweep:
+        """The pool is the risk set, which the events look at before they join."""
+        sets = self.sets
+        rows, moment, event = sets.order, -4 * sets.last_set, sets.event > 0
+        tied = event & (sets.n_events[sets.last_set] > 1)
+        alone, leaves = event & ~tied, sets.first_set > 0
+        return _Sweep.of(
+            (moment[~event], rows[~event], 0.0, 1.0),
+            (moment[alone] + 1, rows[alone], 1.0, 1.0),
+            (moment[tied] + 1, rows[tied], 1.0, 0.0),
+            (moment[tied] + 2, rows[tied], 0.0, 1.0),
+            (3 - 4 * sets.first_set[leaves], rows[leaves], 0.0, -1.0),
+        )
+
+    @cached_property
+    def _forward(self) -> _Sweep:
+        """The pool is the events so far. A row counts those at its exit less those at its entry."""
+        sets = self.sets
+        rows, moment, event = sets.order, 4 * sets.last_set, sets.event > 0
+        enters = sets.first_set > 0
+        return _Sweep.of(
+            (4 * sets.first_set[enters], rows[enters], -1.0, 0.0),
+            (moment[event] + 1, rows[event], 1.0, 0.0),
+            (moment[event] + 2, rows[event], 0.0, 1.0),
+            (moment[~event] + 3, rows[~event], 1.0, 0.0),
+        )
+
+
+def harrell_c(counts: Floats) -> Floats:
+    """From counts on the last axis. Tied scores count half; NaN without a pair."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray((counts[..., 0] + counts[..., 2] / 2) / counts.sum(axis=-1))
+
+
+def _run(
+    row: Ints, looks: Floats, joins: Floats, ordered: Floats, order: Ints, weight: Floats,
+    by_turn: bool,
+) -> tuple[Floats, Floats]:  # fmt: skip
+    fits, n = weight.shape
+    sizes = [16 * -(-n // 16)]
+    while sizes[-1] > 16:
+        sizes.append(16 * -(-sizes[-1] // 256))
+    levels = np.cumsum([n, *sizes]).astype(np.uint64)
+    totals, turns = np.empty((fits, 3)), np.empty((fits, len(row) if by_turn else 0, 3))
+    _sweep(
+        row, owned(looks), owned(joins), owned(ordered), np.require(order, np.int64, "CW"),
+        owned(weight), levels[:-1], _BEYOND, np.empty(n, np.uint64), np.empty(int(levels[-1])),
+        totals, turns,
+    )  # fmt: skip
+    return totals, turns
+
+
+@kernel(reorder_sums=True)
+def _sweep(
+    row: Ints, looks: Floats, joins: Floats, ordered: Floats, order: Ints, weight: Floats,
+    levels: Ints, beyond: Floats, rank: Ints, pool: Floats, totals: Floats, turns: Floats,
+) -> None:  # fmt: skip
+    """The pool holds the weight at each rank, then a 16-way tree of the weight below each."""
+    for fit in range(len(weight)):
+        score, places = ordered[fit % len(ordered)], order[fit % len(order)]
+        w, look, join = weight[fit], looks[fit % len(looks)], joins[fit % len(joins)]
+        current = 0
+        for i in range(len(score)):
+            current = current if score[i] == score[current] else i
+            rank[np.uint64(places[i])] = current
+        for i in range(len(pool)):
+            pool[i] = 0.0
+        held = lower = equal = every = 0.0
+        for turn in range(len(row)):
+            own = np.uint64(row[turn])
+            place, added, below = rank[own], w[own] * join[turn], 0.0
+            tied = pool[place]
+            pool[place] = tied + added
+            for level in levels:
+                below += pool[level + place]
+                within = place & _LAST
+                block = level + place - within
+                for j in range(_WIDTH):
+                    pool[block + j] += added * beyond[within, j]
+                place >>= _BITS
+            if turns.shape[1]:
+                turns[fit, turn, 0], turns[fit, turn, 2] = look[turn] * below, look[turn] * tied
+                turns[fit, turn, 1] = look[turn] * (held - below - tied)
+            counted = w[own] * look[turn]
+            lower += counted * below
+            equal += counted * tied
+            every += counted * held
+            held += added
+        totals[fit, 0], totals[fit, 1], totals[fit, 2] = lower, every - lower - equal, equal
