@@ -57,7 +57,7 @@ def maximise(
 ) -> CoxSolution:
     """Fit the batch. With `as_rms`, stop where R does, and fail after its ten steps."""
     if start is None:
-        start = np.zeros((len(likelihood.weight), likelihood.n_parameters))
+        start = np.zeros(likelihood.shape)
     with np.errstate(all="ignore"):
         most, visible = (R_MOST_STEPS, np.inf) if as_rms else (_MOST_STEPS, _VISIBLE)
         solution = _search(likelihood, start, eps, visible, most)

@@ -7,14 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from rmscal.numerics.arrays import Floats
-from rmscal.numerics.cox.likelihood import (
-    CROSS,
-    HAZARD,
-    SPARED,
-    SQUARE,
-    TIED_SQUARE,
-    CoxDesign,
-)
+from rmscal.numerics.cox.likelihood import CoxDesign
+from rmscal.numerics.cox.walk import CROSS, HAZARD, SPARED, SQUARE, TIED_SQUARE
 
 
 class CoxResiduals:
@@ -26,14 +20,14 @@ class CoxResiduals:
     def __init__(self, design: CoxDesign, parameters: Floats, weight: Floats) -> None:
         self.design, self.sets = design, design.sets
         self.point = design.likelihood(weight[None]).at(parameters[None])
-        self.weight = self.point.likelihood.weight[0]
-        self.terms, self.x = self.point.terms[0].T, design.x[0].T
+        self.weight = self.sets.arrange(weight)
+        self.terms, self.x = self.point.terms[0], self.sets.arrange(design.given[0]) - design.centre.T
         self.relative_risk = np.exp(self.sets.arrange(design.linear_predictor(parameters[None])[0]))
 
     @cached_property
     def _totals(self) -> tuple[Floats, Floats]:
         """Of x times risk, (columns, sets): among those at risk, and among the events."""
-        moments = self.x * self.point.risk[0]
+        moments = self.x * (self.weight * self.relative_risk)
         return self.sets.sum_at_risk(moments), self.sets.sum_of_events(moments)
 
     @cached_property

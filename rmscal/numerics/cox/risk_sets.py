@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from rmscal.numerics.arrays import Bools, Floats, Ints
+from rmscal.numerics.cox.walk import Walk
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,10 @@ class RiskSets:
             late=late,
             late_starts=_starts(first_set[late], n_sets),
         )
+
+    @cached_property
+    def walk(self) -> Walk:
+        return Walk.through(self)
 
     @property
     def n_strata(self) -> int:
