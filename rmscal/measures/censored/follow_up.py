@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from rmscal.measures.censored.pieces import Pieces
 from rmscal.numerics.arrays import Bools, Floats, Ints
 
 CENSORED, EVENT, COMPETING = 0, 1, 2
@@ -16,10 +17,11 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class FollowUp:
-    """Each row is at risk after `entry`, up to and at `exit`. Nothing past the horizon is kept.
+    """Each row is at risk after `entry`, up to and at `exit`. All are censored at the horizon.
 
     Attributes:
-        weight: The rows' own weights, before any resampling.
+        weight: The rows' own weights, before any resampling; of mean 1 if sampling weights.
+        y: The outcomes as they came, for a smoother that uses all follow-up.
     """
 
     entry: Floats
@@ -27,16 +29,22 @@ class FollowUp:
     status: Ints
     horizon: float
     weight: Floats
+    y: Floats
 
     @classmethod
     def until(cls, y: Floats, horizon: float, weight: Floats | None = None) -> FollowUp:
-        """From (3, rows) entry, time and status."""
-        entry, time, status = y
-        time = np.where(np.abs(time - horizon) <= _ROUNDING * horizon, horizon, time)
+        """From (3, rows) entry, time and status. Every status above 1 competes with the event."""
+        entry, time, status = y = np.array([y[0], y[1], np.minimum(y[2], COMPETING)])
+        time = cls.snapped(time, horizon)
         status = np.where(time > horizon, CENSORED, status).astype(np.int64)
         entry = np.where(entry <= 0, FROM_THE_START, np.minimum(entry, horizon))
         weight = np.ones(len(time)) if weight is None else weight
-        return cls(entry, np.minimum(time, horizon), status, horizon, weight)
+        return cls(entry, np.minimum(time, horizon), status, horizon, weight, y)
+
+    @staticmethod
+    def snapped(time: Floats, horizon: float) -> Floats:
+        """A time that misses the horizon by rounding error is the horizon."""
+        return np.where(np.abs(time - horizon) <= _ROUNDING * horizon, horizon, time)
 
     def __len__(self) -> int:
         return len(self.exit)
@@ -53,6 +61,11 @@ class FollowUp:
     def survived(self) -> Bools:
         """Seen to be free of every event at the horizon."""
         return (self.exit == self.horizon) & (self.status == CENSORED) & (self.entry < self.exit)
+
+    @cached_property
+    def spared(self) -> Bools:
+        """Known not to have the event by the horizon."""
+        return self.survived | (self.status == COMPETING)
 
     @cached_property
     def lost(self) -> Bools:
@@ -72,6 +85,12 @@ class FollowUp:
     @cached_property
     def last(self) -> Ints:
         return self.times.searchsorted(self.exit, "right")
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        table = self.life_table(self.weight[None])
+        causes = [table.events[0], table.competing[0]] if self.has_competing else [table.events[0]]
+        return Pieces(table.at_risk[0], causes, self.first, self.last, self.status)
 
     def life_table(self, weight: Floats) -> LifeTable:
         """Of (sets, rows) weights. A weight of 0 leaves a row out, which is how to take a group."""
@@ -124,8 +143,9 @@ class LifeTable:
 
 def totals(place: Ints, weight: Floats, size: int) -> Floats:
     """(sets, size) sums of (sets, rows) weights by place, which is (rows,) or (sets, rows)."""
-    places = np.broadcast_to(place, weight.shape)
-    return np.array([np.bincount(*each, size) for each in zip(places, weight, strict=True)])
+    places = place + size * np.arange(len(weight))[:, None]
+    sums = np.bincount(places.ravel(), weight.ravel(), size * len(weight))
+    return np.asarray(sums, float).reshape(len(weight), size)
 
 
 def join_rows(y: Floats, subject: Floats | Ints) -> tuple[Floats, Ints]:
