@@ -10,7 +10,7 @@ import pandas as pd
 
 from rmscal.data.frames import aligned, check_row_count, column_name, to_numbers
 from rmscal.data.vectors import Vector, label, to_series, to_vector
-from rmscal.errors import RmscalError, brief, listing, suggestion, warn
+from rmscal.errors import RmscalError, brief, listing, number, suggestion, warn
 from rmscal.numerics.arrays import Bools, Floats
 
 _ROUNDING = float(np.finfo(float).eps) ** 0.5  # of a typical time, as in R's coxph
@@ -223,3 +223,23 @@ def _censoring_level(name: str, factor: Vector, event: str) -> str | None:
             "if none does."
         )
     return None
+
+
+def to_horizon(u: object) -> float:
+    """The `u` option."""
+    if u is None:
+        raise RmscalError(
+            "A censored outcome needs a horizon: the time by which the risks apply, in the unit of "
+            "the outcome's times, such as u=5."
+        )
+    if (horizon := number("u", u)) <= 0:
+        raise RmscalError(f"u must be a time after 0, not {brief(u)}.")
+    return horizon
+
+
+def check_horizon(horizon: float, time: Floats) -> None:
+    if horizon > (longest := time.max()) * (1 + 1e-9):
+        raise RmscalError(
+            f"u = {horizon:g} is past the end of follow-up, which is at {longest:.8g}. Choose an "
+            "earlier horizon, in the unit of the outcome's times."
+        )
