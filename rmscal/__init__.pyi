@@ -4,6 +4,7 @@ from rmscal.errors import RmscalError as RmscalError
 from rmscal.errors import RmscalWarning as RmscalWarning
 from rmscal.numerics.rrandom import RRandom as RRandom
 from rmscal.data.rows import Rows as Rows
+from rmscal.data.surv import Surv as Surv
 from rmscal.outcomes.coding import code_outcome as code_outcome
 from rmscal.outcomes.outcome import Outcome as Outcome
 from rmscal.resampling.failures import Failures as Failures

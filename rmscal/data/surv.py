@@ -40,6 +40,9 @@ class Surv:
     Examples:
         >>> Surv([2, 3, 5, 8], [1, 0, 2, 1], cause=1)
         Surv of 4 rows: 2 with status = 1, 1 with a competing event, 1 censored
+
+    References:
+        Therneau and Grambsch (2000). Modeling Survival Data. Springer.
     """
 
     def __init__(
@@ -65,7 +68,7 @@ class Surv:
             entries = _times(series["entry"], names["entry"])
             _check_order(entries, exits, names)
         self.name, self.time_name = names["status"], names["time"]
-        self.codes, self.causes = _code(
+        self.codes, self.causes, self.censored = _code(
             to_vector(series["status"], self.name), self.name, cause, censored
         )
         self.unmerged = np.array([np.where(entries == 0, -np.inf, entries), exits])
@@ -145,8 +148,8 @@ def _merge_rounded(times: Floats) -> Floats:
 
 def _code(
     status: Vector, name: str, cause: object, censored: object
-) -> tuple[Floats, tuple[str, ...]]:
-    """Each row's code, and the levels that are events."""
+) -> tuple[Floats, tuple[str, ...], str | None]:
+    """Each row's code, the levels that are events, and the one that is not."""
     factor = status.as_factor()
     levels = factor.levels
     if len(levels) > _MOST_CAUSES + 1:
@@ -172,7 +175,7 @@ def _code(
         no_event = no_event or _censoring_level(name, factor, event)
     causes = (event, *(level for level in levels if level not in (event, no_event)))
     codes = [causes.index(level) + 1 if level in causes else 0 for level in levels]
-    return factor.look_up(codes), causes
+    return factor.look_up(codes), causes, no_event
 
 
 def _level(value: object, levels: tuple[str, ...]) -> str:
@@ -192,7 +195,7 @@ def _plain_event(
         spelt = {level.strip().casefold(): level for level in levels}
         for absent, present in _PLAIN_PAIRS:
             if len(spelt) == len(levels) and set(spelt) <= {absent, present}:
-                return spelt.get(present, present), spelt.get(absent)
+                return spelt.get(present, present.upper()), spelt.get(absent, absent.upper())
     example = next(level for level in (*levels, "1") if not _says_censored(level, no_event))
     raise RmscalError(
         f"The status {name} has the values {listing(levels)}. Which is the event? Name it, such as "

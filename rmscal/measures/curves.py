@@ -28,7 +28,7 @@ class CalibrationGap:
     smoother: Smoother = "lowess"
     fractional_weights: bool = False
 
-    def __call__(self, sample: Sample, role: Role) -> Floats:
+    def __call__(self, sample: Any, role: Role) -> Floats:
         return smooth(sample, self.grid, self.smoother, self.fractional_weights) - self.grid
 
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
-from rmscal.measures.sample import Role, Sample
+from rmscal.measures.sample import Role
 from rmscal.numerics.arrays import Floats
 
 Ranges = Mapping[str, tuple[float, float]]
-Measure = Callable[[Sample, Role], Floats]
-"""Scores a batch of samples: (sets, values)."""
+Measure = Callable[[Any, Role], Floats]
+"""Scores a batch of samples, of the class that the outcome makes: (sets, values)."""
 
 
 class Indexes(Protocol):
@@ -23,4 +23,4 @@ class Indexes(Protocol):
     names: ClassVar[tuple[str, ...]]
     possible: ClassVar[Ranges]
 
-    def __call__(self, sample: Sample, role: Role) -> Floats: ...
+    def __call__(self, sample: Any, role: Role) -> Floats: ...

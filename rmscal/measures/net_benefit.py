@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class NetBenefit:
             shares.append(np.take_along_axis(from_top, treated, axis=1) / sample.n[:, None])
         return benefit(shares[0], shares[1], self.thresholds)
 
-    def of_treating_all(self, sample: Sample) -> Floats:
+    def of_treating_all(self, sample: Any) -> Floats:
         return benefit(sample.mean(sample.observed), np.ones(1), self.thresholds)
 
     def standard_errors(self, sample: Sample, survey: Survey) -> Floats:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -77,6 +77,22 @@ def on_outcome_scale(predictions: Floats, scale: Scale) -> Floats:
     return expit(predictions) if scale == "logit" else predictions
 
 
+class Scored(Protocol):
+    """What the engine and the verbs need of a sample of any kind of outcome."""
+
+    def tested_on(self, weight: Floats, y: Floats | None = None) -> Scored:
+        """The same predictions beside other weights, and outcomes, in the rows' own order."""
+
+    def only(self, rows: Bools) -> Scored:
+        """With no weight on the other rows."""
+
+    def ordered(self) -> Sample:
+        """In rising order of prediction, each beside what it predicts or the best guess at that."""
+
+    def arrange(self, values: Floats) -> Floats:
+        """Values in the rows' own order, put in that of `ordered`."""
+
+
 @dataclass(frozen=True)
 class Sample:
     """Outcomes and weights in the order of `ranking`. A weight of k counts as k rows.
@@ -119,15 +135,19 @@ class Sample:
         return self.likelihood.level_weights()
 
     def tested_on(self, weight: Floats, y: Floats | None = None) -> Sample:
-        """The same predictions beside other weights, and outcomes, in the rows' own order."""
         outcome = self.outcome if y is None else self.ranking.arrange(y)
         return replace(self, outcome=outcome, weight=self.ranking.arrange(weight), penalty=None)
 
     def only(self, rows: Bools) -> Sample:
-        """With no weight on the other rows."""
         return replace(
             self, weight=self.weight * self.ranking.arrange(rows.astype(float)), penalty=None
         )
+
+    def ordered(self) -> Sample:
+        return self
+
+    def arrange(self, values: Floats) -> Floats:
+        return self.ranking.arrange(values)
 
     def as_given(self) -> Floats:
         """The parameters of `likelihood` that leave the predictions as they are."""

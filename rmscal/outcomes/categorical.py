@@ -34,8 +34,9 @@ class Categorical(Outcome):
     def labels(self) -> tuple[str, ...]:
         return self.levels
 
-    def at(self, kint: int | None = None) -> Self:
+    def at(self, kint: int | None = None, u: float | None = None) -> Self:
         """By default the middle level, as in rms."""
+        super().at(u=u)
         last = len(self.levels) - 1
         level = (last + 1) // 2 if kint is None else whole_number("kint", kint, 1, last)
         return replace(self, event_level=level)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rmscal.data.frames import column_name, to_numbers
+from rmscal.data.surv import Surv
 from rmscal.data.vectors import Vector, to_series, to_vector
 from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError, brief, listing, suggestion
@@ -15,6 +16,7 @@ from rmscal.numerics.arrays import Floats
 from rmscal.outcomes.categorical import Binary, Categorical, Ordinal, as_levels, spelling
 from rmscal.outcomes.continuous import Continuous
 from rmscal.outcomes.outcome import Outcome
+from rmscal.outcomes.survival import Survival
 
 MAX_OUTCOME_LEVELS = 500
 
@@ -25,25 +27,38 @@ def with_levels(name: str, levels: Sequence[str]) -> Outcome:
 
 
 def from_plain(plain: dict[str, Any]) -> Outcome:
+    if "causes" in plain:
+        known = Survival(
+            plain["name"], tuple(plain["causes"]), plain["censored"], plain["time_name"]
+        )
+        return known.at(u=plain["horizon"])
     return with_levels(plain["name"], plain.get("levels", ()))
 
 
 def code_outcome(y: Any, event: object = None, binary: bool = False) -> tuple[Outcome, Floats]:
-    """Read a binary or continuous outcome, for a `Model` of your own.
+    """Read a binary, continuous or censored outcome, for a `Model` of your own.
 
     Args:
         y: One value per row, none missing. More than two distinct numbers are continuous.
+            Or a `Surv`: the model then predicts the risk by its `outcome.horizon`, a verb's `u`.
         event: The value to predict. By default the last in order, such as 1.
         binary: Refuse a continuous outcome.
 
     Returns:
-        The outcome, and its rows' values: 1 for the event and 0 for the others, or the numbers.
+        The outcome, and its rows' values: 1 for the event and 0 for the others, or the numbers;
+        or (3, rows) entry, time and status, which is 1 for the event and more if it competes.
 
     Examples:
         >>> outcome, values = code_outcome(["no", "yes", "no"])
         >>> outcome.label, values.tolist()
         ('y = yes', [0.0, 1.0, 0.0])
     """
+    if isinstance(y, Surv):
+        if event is not None:
+            raise RmscalError("event= does not apply to a Surv, whose cause= names the event.")
+        if y.missing.any():
+            raise RmscalError(f"y is missing in {plural(int(y.missing.sum()), 'row')}.")
+        return Survival.of(y), y.y
     name, series = column_name(y) or "y", to_series(y, "y")
     vector = to_vector(series, "y")
     if vector.missing.any():

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Self
 
 from rmscal.data.vectors import Vector
-from rmscal.errors import RmscalError
+from rmscal.errors import RmscalError, choice
 from rmscal.measures.curves import CalibrationGap, Smoother
 from rmscal.measures.measure import Indexes
 from rmscal.measures.net_benefit import NetBenefit
@@ -55,11 +55,22 @@ class Outcome(ABC):
         """What `y`'s values 0, 1, ... stand for, if they are codes."""
         return ()
 
-    def at(self, kint: int | None = None) -> Self:
+    def at(self, kint: int | None = None, u: float | None = None) -> Self:
         """The same outcome with the target that a verb's options ask for."""
         if kint not in (None, 1):
             raise RmscalError(f"kint must be at most 1, not {kint!r}: {self.name} is not ordinal.")
+        if u is not None:
+            raise RmscalError(
+                f"u= is the horizon of a censored outcome, and {self.name} is not one. Leave it "
+                "out, or give the outcome as Surv(time, status)."
+            )
         return self
+
+    def require_target(self) -> None:  # noqa: B027
+        """Raise unless enough has been said to predict it."""
+
+    def check_target(self, y: Floats) -> None:  # noqa: B027
+        """Raise if these rows cannot show it."""
 
     def to_plain(self) -> dict[str, Any]:
         """For a saved file; `coding.from_plain` reads it."""
@@ -82,8 +93,8 @@ class Outcome(ABC):
         return {}
 
     @abstractmethod
-    def sample(self, ranking: Ranking, y: Floats, weight: Floats) -> Sample:
-        """A batch of predictions beside outcomes and weights that are in the rows' own order."""
+    def sample(self, ranking: Ranking, y: Floats, weight: Floats) -> Any:
+        """A `Scored` batch of predictions, beside outcomes and weights in the rows' own order."""
 
     @abstractmethod
     def indexes(self, ideal_training: bool, as_rms: bool, stepped_down: bool) -> Indexes:
@@ -92,6 +103,12 @@ class Outcome(ABC):
     def indexes_of_target(self) -> Indexes | None:
         """Those of the target alone, where `indexes` judge the whole outcome."""
         return None
+
+    def smoother(self, given: object) -> Smoother:
+        """`calibrate`'s option, checked; None asks for the default."""
+        if callable(given):
+            return given
+        return choice("smoother", "lowess" if given is None else given, ("lowess", "loess"))
 
     def calibration_gap(self, grid: Floats, smoother: Smoother, weighted: bool) -> CalibrationGap:
         """The measure behind `calibrate`."""

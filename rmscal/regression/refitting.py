@@ -77,6 +77,7 @@ class RegressionModel(Model):
 
     def configured(self, options: ResamplingOptions) -> RegressionModel:
         regression, k = self.regression, self.regression.n_intercepts
+        self.outcome.at(u=options["u"])  # which only a censored outcome takes
         if options["cluster"] is not None and not options["as_rms"]:  # R's step-down ignores them
             regression = regression.with_cluster(options["cluster"])
         kint = (

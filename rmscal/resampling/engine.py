@@ -12,7 +12,7 @@ import numpy as np
 
 from rmscal.errors import RmscalError
 from rmscal.measures.measure import Measure
-from rmscal.measures.sample import Sample
+from rmscal.measures.sample import Scored
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.rrandom import RRandom
 from rmscal.resampling.failures import Failures
@@ -127,13 +127,13 @@ def apparent(model: Model) -> Refits:
     return fitted
 
 
-def original_sample(model: Model, fitted: Refits) -> Sample:
+def original_sample(model: Model, fitted: Refits) -> Scored:
     return model.sample(fitted, slice(None), model.rows.y, model.rows.weight[None])
 
 
 def run(
     job: Job,
-    original: Sample,
+    original: Scored,
     stream: RRandom,
     observers: Sequence[Observer] = (),
     n_jobs: int | None = None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ import pandas as pd
 from rmscal.data.rows import Origin, Rows
 from rmscal.errors import RmscalError
 from rmscal.measures.measure import Indexes
-from rmscal.measures.sample import Ranking, Sample
+from rmscal.measures.sample import Ranking, Scored
 from rmscal.numerics.arrays import Floats, Ints
 from rmscal.outcomes.outcome import Outcome
 from rmscal.resampling.options import ResamplingOptions
@@ -126,7 +127,12 @@ class Model(Protocol):
             raise RmscalError(
                 f"{name}= does not apply to a procedure, which makes its own choices."
             )
-        return self
+        if options["u"] is None:
+            self.outcome.require_target()
+            return self
+        model = copy.copy(self)  # which may be frozen
+        object.__setattr__(model, "outcome", self.outcome.at(u=options["u"]))
+        return model
 
     def one_row_per_subject(self) -> Model:
         """The same model without shared rows, so that outcomes can be permuted."""
@@ -140,7 +146,7 @@ class Model(Protocol):
         """Risks or means, for a model whose `refit` gives its predictions on another scale."""
         return refits.predictions
 
-    def sample(self, refits: Refits, fits: slice, y: Floats, weight: Floats) -> Sample:
+    def sample(self, refits: Refits, fits: slice, y: Floats, weight: Floats) -> Scored:
         """Some refits' predictions, beside the outcomes and weights that they were trained on."""
         ranking = Ranking(refits.predictions[fits], "risk" if self.outcome.is_risk else "mean")
         return self.outcome.sample(ranking, y, weight)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rmscal.measures.measure import Measure
-from rmscal.measures.sample import Sample
+from rmscal.measures.sample import Scored
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.resampling.engine import Predictions, Run
 from rmscal.resampling.model import Model, Refits
@@ -45,7 +45,7 @@ class HeldOut:
             predicted[rows] = predictions
         return predicted
 
-    def sample(self, folds: Sequence[int] | None = None) -> Sample:
+    def sample(self, folds: Sequence[int] | None = None) -> Scored:
         """Some folds' predictions beside their outcomes; or all, weighted to stand for the rows once."""
         chosen = range(len(self.rows)) if folds is None else folds
         rows = np.concatenate([self.rows[fold] for fold in chosen])

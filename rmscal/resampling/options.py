@@ -43,6 +43,8 @@ class ResamplingOptions(StepDownOptions, total=False):
         `"sex == 'female'"`, which sees the subjects that the fit used.""")]
     kint: Annotated[int | None, Option(None, """
         For an ordinal model, the intercept to judge, from 1. By default the middle one.""")]
+    u: Annotated[float | None, Option(None, """
+        For a censored outcome, the horizon: the time by which risks are predicted.""")]
     conf_int: Annotated[float | None, Option(0.95, """
         The level of the bootstrap's limits; None for no limits.""")]
     as_rms: Annotated[bool, Option(False, "Reproduce R's figures even where they are wrong.")]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -142,7 +142,7 @@ def corrected_decision_curve(
     worst = _worst(measure)
     resampled = resampled.within(worst, np.ones(1))
     corrected, sample = resampled.corrected, study.scored(study.original)
-    rate = sample.mean(sample.observed)
+    rate = replace(measure, thresholds=np.zeros(1)).of_treating_all(sample)
     # No model can beat treating just the events. The limits allow for another event rate.
     benefit = np.clip(corrected.corrected, worst * (1 - rate), rate)
     table = _table(measure, benefit, corrected.lower, corrected.upper)

@@ -17,7 +17,7 @@ from rmscal.measures.censored.line import CloglogLine, is_separated
 from rmscal.measures.censored.sample import CensoredSample
 from rmscal.measures.censored.split import split
 from rmscal.measures.discrimination import Concordance, auc_score_limits, placements
-from rmscal.measures.sample import Ranking, Sample
+from rmscal.measures.sample import Sample
 from rmscal.measures.uncertainty import Interval, Survey
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
@@ -77,7 +77,7 @@ class CensoredAssessor(Assessor):
     def _in_the_large(self) -> Interval:
         if np.ptp(self._y) == 0:
             return Interval()
-        return self._of_line(CloglogLine(self.sample, has_slope=False))[0]
+        return self._of_line(CloglogLine(self.sample, slope=1))[0]
 
     def _line(self) -> list[Interval]:
         if is_separated(self.completion.sample):
@@ -103,7 +103,7 @@ class CensoredAssessor(Assessor):
         self, smooth: Any, thresholds: Sequence[float], simulations: int, stream: RRandom
     ) -> tuple[dict[str, Interval], dict[str, Interval]]:
         """Over whole subjects, whose outcomes play no further part."""
-        ranking = Ranking(self.completion.sample.risks.risk, "risk")
+        ranking = self.completion.sample.risks.by_risk
         weight, cluster = ranking.arrange(self._population()), self.subjects.cluster
         survey = replace(
             self.subjects,

@@ -8,14 +8,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rmscal.measures.censored.fates import Fates, Worth
 from rmscal.measures.censored.follow_up import COMPETING, EVENT, LifeTable, totals
-from rmscal.measures.censored.sample import CensoredSample
 from rmscal.measures.sample import Sample
 from rmscal.numerics.arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from rmscal.measures.censored.sample import CensoredSample
 
 _RAREST_ENTRANT = 0.05  # so that no late entrant stands for more than 20 subjects
 _NOTHING = 1e-15

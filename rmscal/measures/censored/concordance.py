@@ -11,12 +11,18 @@ from functools import cached_property
 import numpy as np
 
 from rmscal.measures.censored.completion import GivenPrediction, KaplanMeierWeights
-from rmscal.measures.censored.follow_up import COMPETING, EVENT
+from rmscal.measures.censored.follow_up import COMPETING, EVENT, FollowUp
 from rmscal.measures.censored.sample import CensoredSample
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.cox.pairs import Pairs, harrell_c
 from rmscal.numerics.cox.risk_sets import RiskSets
 from rmscal.numerics.ranks import sort_rows, tie_starts
+
+
+def harrell_pairs(follow_up: FollowUp) -> Pairs:
+    time = np.where(follow_up.status == COMPETING, follow_up.horizon, follow_up.exit)
+    entry = follow_up.entry if follow_up.is_delayed else None
+    return Pairs(RiskSets.of(time, follow_up.status == EVENT, entry))
 
 
 class Concordances:
@@ -28,18 +34,15 @@ class Concordances:
     @cached_property
     def harrell(self) -> tuple[float, Floats]:
         """Over the pairs whose order is seen, so it hangs on the censoring."""
-        follow_up, pairs = self.follow_up, self._pairs
-        if follow_up.has_competing:
-            time = np.where(follow_up.status == COMPETING, follow_up.horizon, follow_up.exit)
-            pairs = Pairs(RiskSets.of(time, follow_up.status == EVENT, follow_up.entry))
-        return self._estimate(self._count(pairs, self.sample.weight))
+        return self._estimate(self._count(harrell_pairs(self.follow_up), self.sample.weight))
 
     def uno(self) -> tuple[float, Floats]:
         """With Kaplan-Meier weights for censoring, which are taken as known, as in R."""
         follow_up, weight = self.follow_up, self.sample.weight
         weighted = KaplanMeierWeights(self.sample)
-        mass = weighted.table.mass[:, follow_up.times.searchsorted(self._pairs.sets.time)]
-        counts = self._count(self._pairs, weight, (mass * self.sample.n[0]) ** 2)
+        pairs = Pairs(RiskSets.of(follow_up.exit, follow_up.status == EVENT, follow_up.entry))
+        mass = weighted.table.mass[:, follow_up.times.searchsorted(pairs.sets.time)]
+        counts = self._count(pairs, weight, (mass * self.sample.n[0]) ** 2)
         if follow_up.has_competing:  # each event, with the competing events before it
             event, rival = follow_up.status == EVENT, follow_up.status == COMPETING
             entry = np.where(rival, follow_up.exit, np.nextafter(follow_up.exit, -np.inf))
@@ -86,11 +89,6 @@ class Concordances:
         weight = self.sample.weight[:, rows]
         counts = Pairs(sets).count(*ranked, weight)[0]
         return float(harrell_c(counts)) if counts.sum() > 1e-12 * weight.sum() ** 2 else 0.5
-
-    @cached_property
-    def _pairs(self) -> Pairs:
-        follow_up = self.follow_up
-        return Pairs(RiskSets.of(follow_up.exit, follow_up.status == EVENT, follow_up.entry))
 
     def _count(self, pairs: Pairs, weight: Floats, per_time: Floats | None = None) -> Floats:
         if not len(pairs.sets.time):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -15,7 +16,8 @@ from rmscal.measures.censored.follow_up import EVENT
 from rmscal.measures.censored.hazards import Hazards
 from rmscal.measures.censored.proportional import AUSTIN_KNOTS, fit_spline
 from rmscal.measures.censored.sample import CensoredSample, cloglog, from_cloglog
-from rmscal.measures.sample import Ranking, Role, Sample
+from rmscal.measures.curves import CalibrationGap, Smoother
+from rmscal.measures.sample import Role, Sample
 from rmscal.measures.smooths import Smooth, _correlated, fit_smooth
 from rmscal.measures.uncertainty import Survey
 from rmscal.numerics.arrays import Floats, row_dot
@@ -37,13 +39,12 @@ def to_smoother(given: object, argument: str = "smoother", others: tuple[str, ..
 
 
 @dataclass(frozen=True)
-class CensoredGap:
+class CensoredGap(CalibrationGap):
     """The measure behind `calibrate`: the observed risk less the grid; NaN beyond the predictions."""
 
-    grid: Floats
-    smoother: str = SMOOTHERS[0]
+    smoother: Smoother = SMOOTHERS[0]
 
-    def __call__(self, sample: CensoredSample, role: Role) -> Floats:
+    def __call__(self, sample: Any, role: Role) -> Floats:
         if self.smoother == "pseudo":
             return self._pseudo(sample) - self.grid
         hazards = fit_spline(sample) if self.smoother == "spline" else sample.hazards
@@ -56,7 +57,7 @@ class CensoredGap:
 
     def _pseudo(self, sample: CensoredSample) -> Floats:
         values = [_pseudo_values(replace(sample, weight=weight[None])) for weight in sample.weight]
-        ranking = Ranking(sample.risks.risk, "risk")
+        ranking = sample.risks.by_risk
         outcome, weight = ranking.arrange(np.array(values)), ranking.arrange(sample.weight)
         return np.clip(lowess(ranking.score, outcome, weight, self.grid), 0, 1)
 
@@ -66,7 +67,7 @@ def fit_curve(
 ) -> HazardCurve | Smooth:
     """One of `SMOOTHERS` for a sample of one set, or an error that says why not."""
     if name == "pseudo":
-        ranking = Ranking(sample.risks.risk, "risk")
+        ranking = sample.risks.by_risk
         values = ranking.arrange(_pseudo_values(sample))
         rows = Sample(ranking, values, ranking.arrange(sample.weight))
         cluster = None if survey.cluster is None else survey.cluster[ranking.order[0]]

@@ -11,6 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
+from rmscal.errors import RmscalError
+from rmscal.measures.censored.completion import GivenPrediction
 from rmscal.measures.censored.follow_up import EVENT
 from rmscal.measures.censored.sample import CensoredSample, Risks
 from rmscal.measures.sample import Sample
@@ -22,10 +24,14 @@ _BARELY = 1e-10  # a penalty that only keeps the information regular
 
 @dataclass(frozen=True)
 class CloglogLine:
-    """A binomial regression of completed outcomes on the predictions' cloglog."""
+    """A binomial regression of completed outcomes on the predictions' cloglog.
+
+    Attributes:
+        slope: What to hold it at, if it is not to be fitted.
+    """
 
     sample: Sample
-    has_slope: bool = True
+    slope: float | None = None
 
     @cached_property
     def parameters(self) -> Floats:
@@ -44,11 +50,12 @@ class CloglogLine:
     @cached_property
     def _table(self) -> RateTable:
         x = Risks(self.sample.predicted).cloglog[:, None]
-        columns = np.concatenate([np.ones(x.shape), x] if self.has_slope else [np.ones(x.shape)], 1)
+        columns = np.concatenate([np.ones(x.shape), x][: 2 if self.slope is None else 1], 1)
+        offset = x if self.slope is None else self.slope * x
         cases, size = (self.sample.weight * self.sample.observed)[:, None], columns.shape[1]
         controls = self.sample.weight[:, None] - cases
         return RateTable(
-            cases, controls, x, np.ones(1), columns, np.eye(size)[None], np.full(size, _BARELY)
+            cases, controls, offset, np.ones(1), columns, np.eye(size)[None], np.full(size, _BARELY)
         )
 
 
@@ -60,3 +67,22 @@ def is_separated(sample: CensoredSample) -> bool:
     if not len(cases) or not len(controls):
         return True
     return bool(cases.min() >= controls.max() or cases.max() <= controls.min())
+
+
+def recalibration_line(sample: CensoredSample, slope: float | None) -> tuple[float, float]:
+    """One set's intercept, and its slope unless that is given."""
+    present = sample.weight[0] > 0
+    if not (sample.follow_up.status[present] == EVENT).any():
+        raise RmscalError("No row has the event by the horizon, so no intercept fits.")
+    if not sample.follow_up.spared[present].any():
+        raise RmscalError("No row reaches the horizon without the event, so no intercept fits.")
+    if slope is None and is_separated(sample):
+        constant = np.ptp(sample.risks.values[0, present]) == 0
+        cause = "are all equal" if constant else "separate events from non-events"
+        raise RmscalError(
+            f'The predictions {cause}, so no finite slope fits. Use method="intercept".'
+        )
+    line = CloglogLine(GivenPrediction(sample).as_binary(), slope).parameters[0]
+    if np.isnan(line).any():
+        raise RmscalError('No line could be fitted to these predictions. Use method="isotonic".')
+    return float(line[0]), float(line[1]) if slope is None else slope

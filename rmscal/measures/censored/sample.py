@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from rmscal.measures.censored.bins import Bins, knots_for
+from rmscal.measures.censored.completion import GivenPrediction
 from rmscal.measures.censored.follow_up import EVENT, FollowUp
 from rmscal.measures.censored.hazards import Hazards, fit_hazards
-from rmscal.measures.sample import Ranking, certain_logits
-from rmscal.numerics.arrays import Floats
+from rmscal.measures.sample import Ranking, Sample, certain_logits
+from rmscal.numerics.arrays import Bools, Floats, Ints
 
 
 class Risks:
@@ -46,9 +47,13 @@ class Risks:
     @cached_property
     def ranking(self) -> Ranking:
         """For the order and the ties alone."""
-        return Ranking(
-            self.values if self.scale == "risk" else self.cloglog, "mean", self.resolution
+        return (
+            self.by_risk if self.scale == "risk" else Ranking(self.cloglog, "mean", self.resolution)
         )
+
+    @cached_property
+    def by_risk(self) -> Ranking:
+        return Ranking(self.risk, "risk", self.resolution if self.scale == "risk" else 0.0)
 
     @cached_property
     def twice(self) -> Ranking:
@@ -84,11 +89,61 @@ class Risks:
 
 @dataclass(frozen=True)
 class CensoredSample:
-    """Predictions, outcomes and (sets, rows) weights, all in the rows' own order."""
+    """Predictions, outcomes and (sets, rows) weights, all in the order of `follow_up`.
+
+    Attributes:
+        source: Where that is not the model's own: its predictions, and which of its rows these are,
+            (1 or sets, rows).
+    """
 
     risks: Risks
     follow_up: FollowUp
     weight: Floats
+    source: tuple[Risks, Ints] | None = None
+
+    @classmethod
+    def of(cls, risks: Risks, y: Floats, horizon: float, weight: Floats) -> CensoredSample:
+        """`y` is (3, rows), or (3, sets, rows) where each set has the outcomes in another order."""
+        y = y.reshape(3, -1, y.shape[-1])
+        if y.shape[1] == 1:
+            return cls.of_rows(risks, FollowUp.until(y[:, 0], horizon), weight)
+        rows = np.lexsort(y)
+        return cls.of_rows(risks, FollowUp.until(y[:, 0, rows[0]], horizon), weight, rows)
+
+    @classmethod
+    def of_rows(
+        cls, risks: Risks, follow_up: FollowUp, weight: Floats, rows: Ints | None = None
+    ) -> CensoredSample:
+        """From a model's predictions and weights, of which `follow_up` has these `rows`, or all."""
+        weight = np.broadcast_to(weight, risks.values.shape)
+        if rows is None:
+            return cls(risks, follow_up, weight)
+        rows = np.atleast_2d(rows)
+        own = Risks(np.take_along_axis(risks.values, rows, 1), risks.scale, risks.resolution)
+        return cls(own, follow_up, np.take_along_axis(weight, rows, 1), (risks, rows))
+
+    def tested_on(self, weight: Floats, y: Floats | None = None) -> CensoredSample:
+        if y is None:
+            return replace(self, weight=self._own(weight))
+        risks = self.source[0] if self.source else self.risks
+        return CensoredSample.of(risks, y, self.follow_up.horizon, weight)
+
+    def only(self, rows: Bools) -> CensoredSample:
+        return replace(self, weight=self.weight * self._own(rows.astype(float)))
+
+    def ordered(self) -> Sample:
+        """Beside 1 for the event, 0 for none, or for a censored row the chance of it."""
+        ranking, shares = self.risks.by_risk, GivenPrediction(self).shares
+        chance = shares[1] / np.maximum(shares.sum(axis=0), 1)
+        return Sample(ranking, ranking.arrange(chance), ranking.arrange(self.weight))
+
+    def arrange(self, values: Floats) -> Floats:
+        return self.risks.by_risk.arrange(self._own(values))
+
+    def _own(self, values: Floats) -> Floats:
+        values = np.atleast_2d(values)
+        values = np.take_along_axis(values, self.source[1], 1) if self.source else values
+        return np.broadcast_to(values, self.weight.shape)
 
     @cached_property
     def n(self) -> Floats:

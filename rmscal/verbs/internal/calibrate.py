@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -14,10 +14,10 @@ from rmscal.display import axes, calibration_plot
 from rmscal.display.calibration_plot import Distribution
 from rmscal.display.numbers import percent, plural, rounded
 from rmscal.display.printout import Note, Part, Table, Verbatim
-from rmscal.errors import RmscalError, choice
-from rmscal.measures.curves import CalibrationGap, Smoother, distribution, interpolate, smooth
+from rmscal.errors import RmscalError
+from rmscal.measures.curves import CalibrationGap, Smoother, distribution, interpolate
 from rmscal.measures.errors_of_curve import absolute_errors
-from rmscal.measures.sample import Sample
+from rmscal.measures.sample import Scored
 from rmscal.measures.smooths import fit_smooth
 from rmscal.measures.uncertainty import Survey
 from rmscal.numerics.arrays import Floats
@@ -139,7 +139,7 @@ def calibrate(
     fit: Any,
     *,
     predy: Any = None,
-    smoother: Smoother = "lowess",
+    smoother: Smoother | None = None,
     **options: Unpack[ResamplingOptions],
 ) -> Calibration:
     """rms's `calibrate`: observed against predicted, corrected for overfitting by resampling.
@@ -152,8 +152,9 @@ def calibrate(
             a `Model` of your own.
         predy: The predictions at which to read the curves. By default, 50 from the 5th smallest
             to the 5th largest.
-        smoother: "lowess", "loess", or a function of sorted x and y that returns the smoothed y,
-            or a curve (x, y).
+        smoother: "lowess" (the default), "loess", or a function of sorted x and y that returns the
+            smoothed y, or a curve (x, y). For a censored outcome, "flexible" (the default),
+            "spline" or "pseudo", as in `cal_curve`.
 
     Returns:
         The apparent and corrected curves, and how far subjects' predictions lie from the latter.
@@ -177,22 +178,21 @@ def calibrate(
 
 
 def calibration_gap(
-    study: Study, predy: Any = None, smoother: Smoother = "lowess"
+    study: Study, predy: Any = None, smoother: Smoother | None = None
 ) -> CalibrationGap:
     """The measure, on a grid that suits the model."""
     weighted = study.model.rows.sampling_weight is not None
-    if not callable(smoother):
-        smoother = choice("smoother", smoother, ("lowess", "loess"))
-    elif weighted:
+    smoother, original = study.model.outcome.smoother(smoother), study.original.ordered()
+    if callable(smoother) and weighted:
         raise RmscalError('A smoother(x, y) cannot take sampling weights. Use "lowess" or "loess".')
-    if study.original.is_constant()[0]:
+    if original.is_constant()[0]:
         cause = "Step-down keeps no term" if study.options["bw"] else "The model has no predictors"
         raise RmscalError(f"{cause}, so all predictions are equal and there is no curve to draw.")
     if smoother == "loess":  # raises, with the reason, if these predictions defeat it
-        x = np.repeat(study.original.predicted[0], _counts(study, study.original).astype(int))
+        x = np.repeat(original.predicted[0], _counts(study, study.original).astype(int))
         Loess.over(x, np.ones(len(x)))
         if study.model.outcome.is_risk and not study.as_rms:
-            fit_smooth(study.original, Survey(study.original.weight[0]), "loess")
+            fit_smooth(original, Survey(original.weight[0]), "loess")
     grid = _default_grid(study) if predy is None else _given_grid(study, predy)
     return study.model.outcome.calibration_gap(grid, smoother, weighted)
 
@@ -209,9 +209,10 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
     if selection and not selection.resamples.any():
         raise RmscalError("Step-down keeps no term in any resample, so none has a curve.")
     if np.isnan(curve).all():
+        predicted = subjects.ordered().predicted
         raise RmscalError(
             f"No resample has a curve between {grid.min():.4g} and {grid.max():.4g}; the predictions "
-            f"run from {study.original.predicted.min():.4g} to {study.original.predicted.max():.4g}."
+            f"run from {predicted.min():.4g} to {predicted.max():.4g}."
         )
     curves = {"calibrated.orig": grid + corrected.apparent, "calibrated.corrected": curve}
     table = pd.DataFrame({"predy": grid, **curves, **corrected.columns()})
@@ -225,19 +226,21 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
     counts = _counts(study, subjects)
     if study.subset is not None and not study.as_rms:
         subjects = study.scored(subjects)
-        counts = counts * (subjects.weight[0] > 0)
+        counts = counts * (subjects.ordered().weight[0] > 0)
         resampled = resampled.noting("The errors are those of the subset's predictions.")
     n = round(counts.sum())
     if study.held_out:  # a forest's predictions for its own rows are too bold to stand for new ones
         subjects = study.held_out.sample()
-        counts = subjects.weight[0]
-    rising, predicted = np.argsort(grid), subjects.predicted[0]
+    ordered = subjects.ordered()
+    counts = ordered.weight[0] if study.held_out else counts
+    rising, predicted = np.argsort(grid), ordered.predicted[0]
     gap = interpolate(predicted, grid[rising], curve[rising]) - predicted
     if study.held_out and not study.as_rms and (beyond := np.isnan(gap)).any():
         # The grid was laid before these predictions were known, so the rest is read off directly.
-        observed = smooth(subjects, predicted[beyond], measure.smoother, fractional_weights=True)[0]
+        rest = replace(measure, grid=predicted[beyond], fractional_weights=True)
+        observed = rest(subjects, "test")[0] + rest.grid
         gap[beyond] = observed.clip(low, high) - predicted[beyond]
-    errors = absolute_errors(gap, subjects.weight[0])
+    errors = absolute_errors(gap, ordered.weight[0])
     return Calibration(
         table,
         resampled,
@@ -247,30 +250,31 @@ def calibration(study: Study, measure: CalibrationGap, resampled: Resampled) -> 
         errors.mean_square,
         errors.q90,
         study.model.outcome.label,
-        distribution(subjects),
+        distribution(ordered),
     )
 
 
-def _before_step_down(study: Study) -> Sample:
+def _before_step_down(study: Study) -> Scored:
     model = study.model.without_selection()
     return original_sample(model, apparent(model)) if study.options["bw"] else study.original
 
 
-def _counts(study: Study, sample: Sample) -> Floats:
-    return sample.ranking.arrange(study.model.rows.count)[0]
+def _counts(study: Study, sample: Scored) -> Floats:
+    return sample.arrange(study.model.rows.count)[0]
 
 
 def _default_grid(study: Study) -> Floats:
-    n, as_rms = study.model.rows.n_subjects, study.as_rms
-    sample = _before_step_down(study) if as_rms else study.original
+    sample = _before_step_down(study) if study.as_rms else study.original
+    predicted, counts = sample.ordered().predicted[0], _counts(study, sample)
+    n = round(counts.sum())
     if n < 2 * _TRIMMED + 2:
         raise RmscalError(
             f"Too few rows: a calibration curve needs at least 10, and there are {n}."
         )
     ranks = np.array([_TRIMMED, n - 1 - _TRIMMED])
-    low, high = order_statistics(sample.predicted[0], _counts(study, sample), ranks)
-    if low == high and not as_rms:  # all but a few subjects have one prediction
-        low, high = sample.predicted[0, [0, -1]]
+    low, high = order_statistics(predicted, counts, ranks)
+    if low == high and not study.as_rms:  # all but a few subjects have one prediction
+        low, high = predicted[[0, -1]]
     return np.linspace(low, high, _GRID_POINTS)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError, confidence_level, flag, warn
 from rmscal.measures.measure import Measure
-from rmscal.measures.sample import Role, Sample
+from rmscal.measures.sample import Role, Scored
 from rmscal.models.adapt import as_model
 from rmscal.numerics.arrays import Bools, Floats
 from rmscal.numerics.rrandom import RRandom
@@ -57,6 +57,7 @@ class Study:
         model = as_model(fit, verb)
         with nullcontext() if model.runs_users_code else single_threaded_blas():
             model = model.configured(options)
+            model.outcome.check_target(model.rows.y)
             plan = chosen_plan(model, options, resamples)
             if plan.permutes or options["subset"] is not None:
                 model = model.one_row_per_subject()
@@ -82,7 +83,7 @@ class Study:
         return engine.apparent(self.model)
 
     @cached_property
-    def original(self) -> Sample:
+    def original(self) -> Scored:
         """Its predictions beside their outcomes."""
         return engine.original_sample(self.model, self.apparent)
 
@@ -92,7 +93,7 @@ class Study:
         subset = self.options["subset"]
         return None if subset is None else chosen_rows(self.model, subset)
 
-    def scored(self, sample: Sample) -> Sample:
+    def scored(self, sample: Scored) -> Scored:
         return sample if self.subset is None else sample.only(self.subset)
 
     @cached_property
@@ -196,6 +197,6 @@ class Study:
         return notes + self.plan.notes(self.units)
 
 
-def _in_subset(rows: Bools, measure: Measure, sample: Sample, role: Role) -> Floats:
+def _in_subset(rows: Bools, measure: Measure, sample: Scored, role: Role) -> Floats:
     """Always as a test sample: a fit is not ideal in part of its rows."""
     return measure(sample.only(rows), "test")
