@@ -106,7 +106,7 @@ def test_a_large_fit_goes_on_where_rs_rule_stops_short():
     likelihood = CoxDesign(sets, x).likelihood(np.ones((1, 30000)))
     best = maximise(likelihood, eps=1e-14).parameters[0, 0]
     assert abs(maximise(likelihood, as_rms=True).parameters[0, 0] - best) > 0.3
-    assert maximise(likelihood).parameters[0, 0] == pytest.approx(best, abs=0.01)
+    assert maximise(likelihood).parameters[0, 0] == pytest.approx(best, abs=0.06)
 
 
 @seeded

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class CoxDesign:
         x: (rows, columns), or (fits, rows, columns) where each fit has its own.
         unit: What one copy of each row weighs, for sampling weights. Under Efron's rule a row of
             weight k is k / unit tied events.
-        penalty: Half of b' P b is taken off the log likelihood.
+        centre: The x at which the baseline hazard is wanted; by default the mean.
     """
 
     def __init__(
@@ -40,12 +41,12 @@ class CoxDesign:
         efron: bool = True,
         offset: Floats | None = None,
         unit: Floats | None = None,
-        penalty: Floats | None = None,
+        centre: Floats | None = None,
     ) -> None:
-        self.sets, self.efron, self.unit, self.penalty = sets, efron, unit, penalty
+        self.sets, self.efron, self.unit = sets, efron, unit
         self.walk = walk = sets.walk
         self.given = owned((x if x.ndim == 3 else x[None]).transpose(0, 2, 1))
-        self.centre = self.given.mean(axis=2)
+        self.centre = self.given.mean(axis=2) if centre is None else centre[None]
         self.x = self.given.take(walk.row, axis=2)
         self.x -= self.centre[:, :, None]
         self.offset_centre = 0.0 if offset is None else float(offset.mean())
@@ -54,8 +55,8 @@ class CoxDesign:
         if unit is not None:
             np.divide(1, unit[walk.row], out=self.copies, where=unit[walk.row] > 0)
 
-    def likelihood(self, weight: Floats, free: Bools | None = None) -> CoxLikelihood:
-        """`weight` is (fits, rows), or one row for all. Parameters not `free` are held at 0."""
+    def likelihood(self, weight: Floats) -> CoxLikelihood:
+        """`weight` is (fits, rows), or one row for all."""
         walk = self.walk
         weight = owned(weight).take(walk.row, axis=1)
         weight *= walk.sign
@@ -70,7 +71,7 @@ class CoxDesign:
         observed = _project(events, self.x)
         offsets = np.zeros(fits) if self.offset is None else events @ self.offset[walk.row]
         return CoxLikelihood(
-            self, self.x, weight, mean_weight, ties, listed, n_listed, observed, offsets, free
+            self, self.x, weight, mean_weight, ties, listed, n_listed, observed, offsets
         )
 
     def linear_predictor(self, parameters: Floats) -> Floats:
@@ -94,6 +95,8 @@ class CoxLikelihood:
         x, weight: (fits, columns, moves) and (fits, moves): see `Walk`.
         mean_weight, ties, listed, n_listed: See `count_events`.
         observed, observed_offset: The events' total x, and their total offset.
+        free: (fits, parameters); the others are held where they start.
+        penalty: Half of b' P b is taken off the log likelihood.
     """
 
     design: CoxDesign
@@ -105,7 +108,8 @@ class CoxLikelihood:
     n_listed: Places
     observed: Floats
     observed_offset: Floats
-    free: Bools | None
+    free: Bools | None = None
+    penalty: Floats | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -116,8 +120,12 @@ class CoxLikelihood:
         """The likelihoods of part of the batch."""
         if members.all():
             return self
-        arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **{name: pick(values, members) for name, values in arrays.items()})
+        parts: dict[str, Any] = {
+            name: pick(values, members)
+            for name, values in vars(self).items()
+            if isinstance(values, np.ndarray) and name != "penalty"
+        }
+        return replace(self, **parts)
 
     def at(self, parameters: Floats) -> CoxPoint:
         design, walk = self.design, self.design.walk
@@ -139,8 +147,8 @@ class CoxLikelihood:
         logs += row_dot(self.mean_weight, np.log(denominator, out=denominator))
         deviance = 2 * (logs - row_dot(parameters, self.observed) - self.observed_offset)
         gradient = self.observed - _project(expected, self.x)
-        if design.penalty is not None:
-            pull = parameters @ design.penalty
+        if self.penalty is not None:
+            pull = parameters @ self.penalty
             gradient -= pull
             deviance += row_dot(pull, parameters)
         if self.free is not None:
@@ -193,8 +201,8 @@ class CoxPoint:
         variances = np.einsum("fii->fi", information)
         # All that is left of a column that is constant within every risk set is rounding.
         variances[variances <= _ROUNDING * np.einsum("fii->fi", moments)] = 0
-        if design.penalty is not None:
-            information += design.penalty
+        if likelihood.penalty is not None:
+            information += likelihood.penalty
         if likelihood.free is not None:
             information = restrict(information, likelihood.free[fits])
         return owned(information)

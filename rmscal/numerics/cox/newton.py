@@ -14,39 +14,34 @@ import numpy as np
 from rmscal.numerics import cholesky
 from rmscal.numerics.arrays import Bools, Floats, Ints, row_dot
 from rmscal.numerics.cox.likelihood import CoxLikelihood
-from rmscal.numerics.newton import Status
+from rmscal.numerics.newton import Solution, Status
 
 R_EPS = 1e-4
-R_MOST_STEPS = 10
 _MOST_STEPS = 60
 _RANK_TOLERANCE = 1e-9
-_VISIBLE = 0.02  # standard errors
+_VISIBLE = 0.2  # standard errors
 _STILL_MOVING = 0.1  # of a linear predictor; without a maximum each step moves one by about 1
 _DECISIVE_EPS = 1e-13
 
 
 @dataclass(frozen=True)
-class CoxSolution:
+class CoxSolution(Solution):
     """Per fit.
 
     Attributes:
-        status: A `Status`.
-        dependent: For a singular fit, the parameter that depends on those before it.
         deviance, null_deviance: -2 log likelihood at the end, with the penalty, and at the start.
         remaining: The step that would have come next.
+        went_on: Whether it passed the point where R stops.
     """
 
-    parameters: Floats
-    status: Ints
-    dependent: Ints
     deviance: Floats
     null_deviance: Floats
     steps: Ints
     remaining: Floats
+    went_on: Bools
 
-    @property
-    def usable(self) -> Bools:
-        return self.status <= Status.SEPARATED
+    def take(self, members: Bools) -> CoxSolution:
+        return CoxSolution(**{name: values[members] for name, values in vars(self).items()})
 
 
 def maximise(
@@ -55,25 +50,22 @@ def maximise(
     as_rms: bool = False,
     start: Floats | None = None,
 ) -> CoxSolution:
-    """Fit the batch. With `as_rms`, stop where R does, and fail after its ten steps."""
+    """Fit the batch. With `as_rms`, stop where R's rule says."""
     if start is None:
         start = np.zeros(likelihood.shape)
     with np.errstate(all="ignore"):
-        most, visible = (R_MOST_STEPS, np.inf) if as_rms else (_MOST_STEPS, _VISIBLE)
-        solution = _search(likelihood, start, eps, visible, most)
+        solution = _search(likelihood, start, eps, np.inf if as_rms else _VISIBLE)
         reach = likelihood.design.reach
         doubtful = solution.usable & (np.abs(solution.remaining) @ reach > _STILL_MOVING)
         if doubtful.any():
             rest, there = likelihood.take(doubtful), solution.parameters[doubtful]
-            further = _search(rest, there, _DECISIVE_EPS, np.inf, _MOST_STEPS)
+            further = _search(rest, there, _DECISIVE_EPS, np.inf)
             settled = further.usable & (np.abs(further.remaining) @ reach < _STILL_MOVING)
             solution.status[doubtful] = np.where(settled, Status.CONVERGED, Status.SEPARATED)
     return solution
 
 
-def _search(
-    likelihood: CoxLikelihood, start: Floats, eps: float, visible: float, most_steps: int
-) -> CoxSolution:
+def _search(likelihood: CoxLikelihood, start: Floats, eps: float, visible: float) -> CoxSolution:
     fits, at = len(start), likelihood.at(start)
     factors = at.information()
     dependent = cholesky.factorise(factors, _RANK_TOLERANCE)
@@ -86,10 +78,11 @@ def _search(
         null_deviance=at.deviance,
         steps=np.zeros(fits, np.int64),
         remaining=np.zeros(start.shape),
+        went_on=np.zeros(fits, bool),
     )
     members, halvings = np.arange(fits), np.zeros(fits)
     step = cholesky.solve(factors, at.gradient)
-    for turn in range(1, most_steps + 1):
+    for turn in range(1, _MOST_STEPS + 1):
         if not going.any():
             break
         if not going.all():
@@ -99,8 +92,9 @@ def _search(
         trial, before = out.parameters[members] + step, out.deviance[members]
         at = likelihood.at(trial)
         following = cholesky.solve(factors, at.gradient)  # the last information serves to judge
-        stopped = np.abs(before - at.deviance) <= eps * np.abs(at.deviance)
-        stopped &= (halvings == 0) & (row_dot(following, at.gradient) <= visible**2)
+        flat = (np.abs(before - at.deviance) <= eps * np.abs(at.deviance)) & (halvings == 0)
+        stopped = flat & (row_dot(following, at.gradient) <= visible**2)
+        out.went_on[members[flat & ~stopped]] = True
         accepted = np.isfinite(at.deviance) & (stopped | (at.deviance <= before))
         out.parameters[members[accepted]] = trial[accepted]
         out.deviance[members[accepted]] = at.deviance[accepted]

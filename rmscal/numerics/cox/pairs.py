@@ -8,15 +8,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from rmscal.numerics.arrays import Floats, Ints, kernel, owned
 from rmscal.numerics.cox.risk_sets import RiskSets
 
-_BITS, _WIDTH = np.uint64(4), np.uint64(16)
-_LAST = np.uint64(15)
-_BEYOND = np.triu(np.ones((16, 16)), 1)
+_BITS = 4  # of a rank, for each level of the tree
+_WAYS = 1 << _BITS
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,16 @@ class Pairs:
         self, ordered: Floats, order: Ints, weight: Floats, set_weight: Floats | None = None
     ) -> Floats:
         """(fits, rows, 3): the pairs of one unit of each row's weight, as either member."""
-        counts = np.zeros((*weight.shape, 3))
+        by_row = np.zeros((weight.shape[1], len(weight), 3))
         sweep = self._backward
         looks = sweep.looks * self._by_turn(sweep, set_weight)
         as_event = _run(sweep.row, looks, sweep.joins[None], ordered, order, weight, True)[1]
-        np.add.at(counts, (slice(None), sweep.row), as_event)
+        np.add.at(by_row, sweep.row, as_event.swapaxes(0, 1))
         sweep = self._forward
         joins = sweep.joins * self._by_turn(sweep, set_weight)
         as_later = _run(sweep.row, sweep.looks[None], joins, ordered, order, weight, True)[1]
-        np.add.at(counts, (slice(None), sweep.row), as_later[:, :, [1, 0, 2]])
-        return counts
+        np.add.at(by_row, sweep.row, as_later[:, :, [1, 0, 2]].swapaxes(0, 1))
+        return by_row.swapaxes(0, 1)
 
     def _by_turn(self, sweep: _Sweep, set_weight: Floats | None) -> Floats:
         if set_weight is None:
@@ -119,14 +119,14 @@ def _run(
     by_turn: bool,
 ) -> tuple[Floats, Floats]:  # fmt: skip
     fits, n = weight.shape
-    sizes = [16 * -(-n // 16)]
-    while sizes[-1] > 16:
-        sizes.append(16 * -(-sizes[-1] // 256))
+    sizes = [-(-n // _WAYS) * _WAYS]
+    while sizes[-1] > _WAYS:
+        sizes.append(-(-sizes[-1] // _WAYS**2) * _WAYS)
     levels = np.cumsum([n, *sizes]).astype(np.uint64)
     totals, turns = np.empty((fits, 3)), np.empty((fits, len(row) if by_turn else 0, 3))
     _sweep(
-        row, owned(looks), owned(joins), owned(ordered), np.require(order, np.int64, "CW"),
-        owned(weight), levels[:-1], _BEYOND, np.empty(n, np.uint64), np.empty(int(levels[-1])),
+        row, owned(looks), owned(joins), owned(ordered), np.ascontiguousarray(order),
+        owned(weight), levels[:-1], np.uint64(_BITS), np.empty(n, np.uint64), np.empty(int(levels[-1])),
         totals, turns,
     )  # fmt: skip
     return totals, turns
@@ -135,9 +135,10 @@ def _run(
 @kernel(reorder_sums=True)
 def _sweep(
     row: Ints, looks: Floats, joins: Floats, ordered: Floats, order: Ints, weight: Floats,
-    levels: Ints, beyond: Floats, rank: Ints, pool: Floats, totals: Floats, turns: Floats,
+    levels: Any, bits: Any, rank: Any, pool: Floats, totals: Floats, turns: Floats,
 ) -> None:  # fmt: skip
     """The pool holds the weight at each rank, then a 16-way tree of the weight below each."""
+    width = np.uint64(1) << bits  # not a constant: a loop that is unrolled is not vectorised
     for fit in range(len(weight)):
         score, places = ordered[fit % len(ordered)], order[fit % len(order)]
         w, look, join = weight[fit], looks[fit % len(looks)], joins[fit % len(joins)]
@@ -155,11 +156,11 @@ def _sweep(
             pool[place] = tied + added
             for level in levels:
                 below += pool[level + place]
-                within = place & _LAST
+                within = place & (width - np.uint64(1))
                 block = level + place - within
-                for j in range(_WIDTH):
-                    pool[block + j] += added * beyond[within, j]
-                place >>= _BITS
+                for j in range(width):
+                    pool[block + j] += added if j > within else 0.0
+                place >>= bits
             if turns.shape[1]:
                 turns[fit, turn, 0], turns[fit, turn, 2] = look[turn] * below, look[turn] * tied
                 turns[fit, turn, 1] = look[turn] * (held - below - tied)

@@ -59,7 +59,7 @@ class RiskSets:
         times, rank = np.unique(time, return_inverse=True)
         span = len(times) + 1
         key = stratum * span + rank
-        order = np.argsort(2 * key + ~event, kind="stable")
+        order = np.argsort(2 * key + (event == 0), kind="stable")
         key, event, floor = key[order], event[order], stratum[order] * span
         opens = event & np.append(True, key[1:] != key[:-1])
         set_keys, last_set = key[opens], np.cumsum(opens) - 1

@@ -10,7 +10,7 @@ The loops avoid branches that depend on which rows a resample drew, which would 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ SQUARE = 2  # 1 / D^2
 CROSS = 3  # f / D^2
 TIED_SQUARE = 4  # f^2 / D^2
 
-Places = NDArray[np.uint32]  # unsigned places need no test for wrapping around
+Places = NDArray[Any]  # unsigned integers, which need no test for wrapping around
 _ONE = np.uint64(1)
 _BLOCK = 512  # rows whose products are summed at once, so that they stay in cache
 _HUGE, _TINY = 1e100, 1e-100
@@ -50,7 +50,7 @@ class Walk:
     row: Ints
     sign: Floats
     event: Floats
-    segments: NDArray[np.uint64]
+    segments: Places
     before: Places
     after: Places
     slot: Places
@@ -72,7 +72,7 @@ class Walk:
         return cls(
             row[order],
             sign,
-            event,
+            event.astype(float),
             np.column_stack([starts[:-1], starts[1:], first, stop]).astype(np.uint64),
             (after - sets.n_events).astype(np.uint32),
             after.astype(np.uint32),
@@ -89,8 +89,7 @@ def count_events(
     for fit in range(len(weight)):
         w, some, several = weight[fit], np.uint64(0), np.uint64(0)
         for k in range(len(before)):
-            j = np.uint64(after[k])
-            mass, count = w[j], w[j] * copies[j]
+            mass, count = w[after[k]], w[after[k]] * copies[after[k]]
             for j in range(before[k] + _ONE, np.uint64(after[k])):
                 mass += w[j]
                 count += w[j] * copies[j]
@@ -208,7 +207,7 @@ def sum_information(
 
 
 @kernel(reorder_sums=True, inner=True)
-def _add_products(x: Floats, w: Floats, count: int, out: Floats) -> None:
+def _add_products(x: Floats, w: Floats, count: Any, out: Floats) -> None:
     """Add X W X' to the lower triangle, three columns by three so that each load serves thrice."""
     last = len(x) - 1
     if last == 0:
