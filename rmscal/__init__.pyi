@@ -24,6 +24,10 @@ from rmscal.models.summaries.anova import Anova as Anova
 from rmscal.models.summaries.effects import Effects as Effects
 from rmscal.models.summaries.effects import PartialEffect as PartialEffect
 from rmscal.models.summaries.equation import Equation as Equation
+from rmscal.models.survival.curves import SurvivalCurves as SurvivalCurves
+from rmscal.models.survival.fit import CoxFit as CoxFit
+from rmscal.models.survival.fitting import cph as cph
+from rmscal.models.survival.proportional import ProportionalHazards as ProportionalHazards
 from rmscal.readers.reading import read as read
 from rmscal.reporting.page import Report as Report
 from rmscal.reporting.report import report as report

@@ -51,12 +51,14 @@ class Design:
     Attributes:
         variables: Each data column that is read, without its values: its kind and levels.
             One of the `open_variables` has only the levels that the model names.
+        strata: The predictors that have a baseline hazard for each level, and no term of their own.
     """
 
     variables: Mapping[str, Vector]
     predictors: tuple[Predictor, ...]
     terms: tuple[Term, ...]
     offsets: tuple[Node, ...] = ()
+    strata: tuple[int, ...] = ()
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -87,6 +89,26 @@ class Design:
         """The columns of categories that are only tested, each with the functions that do so."""
         uses = open_uses(self.expressions).items()
         return {name: functions for name, functions in uses if self.variables[name].is_factor}
+
+    @cached_property
+    def only_in_strata(self) -> set[str]:
+        """The variables that have no effect of their own."""
+        names = [set(predictor.expression.names()) for predictor in self.predictors]
+        others = (own for place, own in enumerate(names) if place not in self.strata)
+        return set().union(*(names[place] for place in self.strata)) - set().union(*others)
+
+    def strata_of(self, columns: Columns, rows: Bools) -> Vector | None:
+        """The stratum of some complete rows, labelled as in "sex=male, centre=2"."""
+        if not self.strata:
+            return None
+        codes, labels = np.zeros(int(rows.sum()), np.int64), list[tuple[str, ...]]([()])
+        for predictor in (self.predictors[place] for place in self.strata):
+            value = evaluate_rows(predictor.expression, columns, len(rows)).take(rows)
+            own = value.with_levels(predictor.levels, f"Column {predictor.name!r}").codes
+            names = predictor.column_names()
+            seen, codes = np.unique(codes * len(names) + own, return_inverse=True)
+            labels = [(*labels[code // len(names)], names[code % len(names)]) for code in seen]
+        return Vector(codes.astype(float), "factor", tuple(map(", ".join, labels)))
 
     def without_spare_levels(self) -> Design:
         """The other values of an open variable are subjects' data."""

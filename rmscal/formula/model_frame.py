@@ -18,7 +18,8 @@ from rmscal.errors import RmscalError
 from rmscal.formula.design import Design, Term, complete_rows, evaluate_rows
 from rmscal.formula.evaluate import freeze, resolve_names
 from rmscal.formula.open_text import FACTOR_CALLS, open_uses
-from rmscal.formula.predictors import Predictor, coded_expression, declared, learn
+from rmscal.formula.predictors import STRATA, Predictor, coded_expression, declared, learn
+from rmscal.formula.surv_call import surv_parts
 from rmscal.formula.syntax import Node, call, parse
 from rmscal.formula.terms import MAX_COLUMNS, Formula, expand
 from rmscal.numerics.arrays import Bools, Floats
@@ -34,6 +35,7 @@ class ModelFrame:
         dropped: For each reason to leave a row out, how many rows it applies to.
         columns: The predictors' data columns, for all the frame's rows.
         repeats: Indexes those rows as often as each stands for a subject.
+        surv_parts: If the outcome is `Surv(...)`, its times and status; `response` is one of them.
     """
 
     formula: str
@@ -50,6 +52,8 @@ class ModelFrame:
     dropped: dict[str, int]
     columns: Mapping[str, Vector]
     repeats: Any
+    surv_parts: Mapping[str, Vector]
+    strata: Vector | None
 
 
 def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None) -> ModelFrame:
@@ -61,7 +65,9 @@ def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None
     offsets = [resolve_names(node, frame.names) for node in formula.offsets]
     response = resolve_names(formula.response, frame.names)
     atoms = _atoms(terms)
-    expressions = [response, *map(coded_expression, atoms), *offsets]
+    parts = surv_parts(response)
+    outcomes = list(parts.values()) or [response]
+    inputs = [*map(coded_expression, atoms), *offsets]
     columns = _read_columns(frame, [response, *atoms, *offsets])
 
     row_weights = {
@@ -79,7 +85,7 @@ def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None
             np.arange(len(frame)), np.nan_to_num(row_weights["freq_weights"]).astype(int)
         )
 
-    frozen = {node: freeze(node, columns, repeats) for node in expressions}
+    frozen = {node: freeze(node, columns, repeats) for node in (*outcomes, *inputs)}
     values = {node: evaluate_rows(frozen[node], columns, len(frame)) for node in frozen}
     weighed = np.all([np.ones(len(frame), bool), *(w > 0 for w in row_weights.values())], axis=0)
     used = complete_rows(values, columns, weighed)
@@ -90,29 +96,32 @@ def build(text: str, frame: Frame, weights: Any = None, freq_weights: Any = None
         value = _as_coded(atom, values[coded_expression(atom)], terms)
         learnt = learn(name, atom, value, used, repeats)
         predictors.append(replace(learnt, expression=frozen[learnt.expression]))
-    read = dict.fromkeys(name for node in expressions[1:] for name in frozen[node].names())
+    read = dict.fromkeys(name for node in inputs for name in frozen[node].names())
     design = Design(
         {name: replace(columns[name], values=np.empty(0)) for name in read},
         tuple(predictors),
         _terms(terms, atoms, predictors),
         tuple(frozen[node] for node in offsets),
+        _strata(atoms),
     ).without_spare_levels()
     x, offset = design.assemble({frozen[node]: value for node, value in values.items()}, used)
     return ModelFrame(
         str(formula.source),
         _outcome_name(response),
         response,
-        frozen[response],
+        freeze(response, columns, repeats),
         design,
         x,
         offset,
-        values[response].take(used),
+        values[outcomes[-1]].take(used),
         row_weights["weights"][used] if weights is not None else None,
         row_weights["freq_weights"][used] if freq_weights is not None else None,
         used,
         dropped,
         {name: replace(columns[name], values=columns[name].values.copy()) for name in read},
         repeats,
+        {role: values[node].take(used) for role, node in parts.items()},
+        design.strata_of(columns, used),
     )
 
 
@@ -162,7 +171,8 @@ def declare(text: str, levels: Mapping[str, tuple[str, ...]]) -> tuple[str, Node
         for atom, name in zip(atoms, _names(atoms), strict=True)
     ]
     variables = {name: replace(column, values=np.empty(0)) for name, column in columns.items()}
-    design = Design(variables, tuple(predictors), _terms(terms, atoms, predictors), offsets)
+    built = _terms(terms, atoms, predictors)
+    design = Design(variables, tuple(predictors), built, offsets, _strata(atoms))
     return str(formula.source), formula.response, design
 
 
@@ -171,6 +181,10 @@ def _outcome_name(response: Node) -> str:
     if response.is_call("ordered"):
         response = response.bind(("x", "levels", "labels"))["x"]
     return response.value if response.kind == "name" else str(response)
+
+
+def _strata(atoms: list[Node]) -> tuple[int, ...]:
+    return tuple(place for place, atom in enumerate(atoms) if atom.is_call(*STRATA))
 
 
 def _restricted(term: list[Node]) -> bool:
@@ -193,7 +207,7 @@ def _read_columns(frame: Frame, expressions: list[Node]) -> dict[str, Vector]:
     names = dict.fromkeys(name for node in expressions for name in node.names())
     parts = [part for node in expressions for part in node.walk() if part.args]
     declared = {part.args[0] for part in parts if part.is_call(*FACTOR_CALLS)}
-    labels = declared | {part.args[0] for part in parts if part.is_call("catg")}
+    labels = declared | {part.args[0] for part in parts if part.is_call("catg", *STRATA)}
     uses, columns = open_uses(expressions), {}
     for name in names:
         node = Node("name", name)
@@ -249,6 +263,8 @@ def _terms(
     built, width = [], 0
     for term in terms:
         members = tuple(place[atom] for atom in _members(term))
+        if set(members) <= set(_strata(atoms)):  # the baselines stand for these
+            continue
         choices, spanned = [], []
         for atom, member in zip(_members(term), members, strict=True):
             predictor = predictors[member]

@@ -15,6 +15,7 @@ from rmscal.numerics.arrays import Bools, Floats
 from rmscal.numerics.splines import rcs_basis, rcs_knots
 
 CODINGS = ("asis", "pol", "lsp", "rcs", "catg", "scored")
+STRATA = ("strat", "strata")  # rms's word, and survival's
 MAX_LEVELS = 500
 _MOST_KNOTS = 30
 _HIGHEST_DEGREE = 10
@@ -71,6 +72,8 @@ class Predictor:
 
 def coded_expression(atom: Node) -> Node:
     """What a coding such as `rcs(log(x), 4)` is applied to."""
+    if atom.is_call(*STRATA):
+        return atom.bind(("x",))["x"]
     return atom.bind(("x", "parms"))["x"] if atom.is_call(*CODINGS) else atom
 
 
@@ -81,6 +84,8 @@ def learn(name: str, atom: Node, value: Vector, fitted: Bools, repeats: Any) -> 
     """
     coding = atom.value if atom.is_call(*CODINGS) else ""
     parms = atom.bind(("x", "parms")).get("parms") if coding else None
+    if atom.is_call(*STRATA):
+        return _learn_levels(name, atom, "catg", None, value.take(fitted))
     if coding in ("catg", "scored") or (value.is_factor and not coding):
         return _learn_levels(name, atom, coding, parms, value.take(fitted))
     expression = coded_expression(atom)
@@ -116,7 +121,7 @@ def declared(name: str, atom: Node, value: Vector) -> Predictor:
     levels = value.levels
     if atom.is_call("catg", "scored") and parms is not None:
         levels = tuple(constant_labels(parms, atom))
-    if not levels and (value.is_factor or atom.is_call("catg", "scored")):
+    if not levels and (value.is_factor or atom.is_call("catg", "scored", *STRATA)):
         raise RmscalError(f"{atom} needs its levels in levels=.")
     value = (
         Vector(np.arange(len(levels), dtype=float), "factor", levels)

@@ -156,4 +156,6 @@ def _too_many_terms() -> RmscalError:
 
 
 def _no_intercept() -> RmscalError:
-    return RmscalError("lrm and ols always have an intercept: remove the -1 or 0 from the formula.")
+    return RmscalError(
+        "A model has an intercept or a baseline: remove the -1 or 0 from the formula."
+    )

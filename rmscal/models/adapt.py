@@ -8,7 +8,9 @@ from typing import Any
 from rmscal.errors import RmscalError, brief
 from rmscal.models.fits.fit import Fit
 from rmscal.models.from_statsmodels import from_statsmodels, is_statsmodels
+from rmscal.models.survival.fit import CoxFit
 from rmscal.numerics.threads import single_threaded_blas
+from rmscal.regression.cox.refitting import cox_model
 from rmscal.regression.refitting import RegressionModel
 from rmscal.regression.regression import Regression
 from rmscal.resampling.model import Model
@@ -16,6 +18,10 @@ from rmscal.resampling.model import Model
 _Adapter = tuple[Callable[[Any], bool], Callable[[Any, str], Model]]
 
 ADAPTERS: list[_Adapter] = [
+    (
+        lambda fit: isinstance(fit, CoxFit),
+        lambda fit, purpose: cox_model(fit.regression(purpose), purpose),
+    ),
     (
         lambda fit: isinstance(fit, Fit),
         lambda fit, purpose: RegressionModel(fit.regression(purpose)),
@@ -43,7 +49,7 @@ def as_regression(fit: Any, purpose: str) -> Regression:
 def with_likelihood(fit: Any, verb: str) -> Regression:
     """A fit whose log likelihood can be compared with another's."""
     if not isinstance(fit, Fit):
-        raise RmscalError(f"{verb} needs a fit from lrm or ols, not a {type(fit).__name__}.")
+        raise RmscalError(f"{verb} needs a fit from lrm, ols or cph, not a {type(fit).__name__}.")
     regression = fit.regression(verb)
     if regression.rows.sampling_weight is not None:
         raise RmscalError(f"{verb} needs a true likelihood, which sampling weights do not give.")
@@ -58,5 +64,5 @@ def with_likelihood(fit: Any, verb: str) -> Regression:
 def _unknown(fit: Any, purpose: str) -> RmscalError:
     hint = " Wrap an estimator as procedure(estimator, X, y)." if hasattr(fit, "fit") else ""
     return RmscalError(
-        f"{purpose} needs a fit from lrm, ols or statsmodels, not {brief(type(fit).__name__)}.{hint}"
+        f"{purpose} needs a fit from lrm, ols, cph or statsmodels, not {brief(type(fit).__name__)}.{hint}"
     )

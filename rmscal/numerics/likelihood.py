@@ -9,8 +9,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from rmscal.numerics.arrays import Bools, Floats, expit, kernel, logit, owned, row_dot
-from rmscal.numerics.columns import Columns, pick
+from rmscal.numerics.arrays import Bools, Floats, Ints, expit, kernel, logit, owned, row_dot
+from rmscal.numerics.columns import Columns, SharedColumns, pick
 
 LARGEST_ODDS = 1e300  # finite, so that a row of no weight adds nothing
 _BLOCK_CELLS = 1 << 16  # fits times rows at once: the work arrays stay in cache
@@ -71,6 +71,19 @@ class Likelihood:
         """For a batch of one: each row's own gradient, unweighted."""
         residual = self.y - self.mean(self.linear_predictor(parameters))
         return residual.T * self.columns.block(slice(None), np.ones(1, bool))[0]
+
+    def information_from(self, parameters: Floats, rows: Ints) -> Floats:
+        """For a batch of one: the part of the unpenalised information that these rows give."""
+        one = np.ones(1, bool)
+        part = replace(
+            self,
+            columns=SharedColumns(self.columns.block(slice(None), one)[0, rows]),
+            y=np.ascontiguousarray(self.y[:, rows]),
+            weight=np.ascontiguousarray(self.weight[:, rows]),
+            offset=None if self.offset is None else self.offset[rows],
+            penalty=None,
+        )
+        return np.asarray(part.evaluate(parameters, one).information[0])
 
     @staticmethod
     def mean(predictor: Floats) -> Floats:

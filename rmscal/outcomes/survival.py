@@ -45,7 +45,11 @@ class Survival(Outcome):
     @property
     def event(self) -> str:
         """In words, whenever it happens."""
-        return self.name if self.causes[0] == "TRUE" else f"{self.name} = {self.causes[0]}"
+        return self.event_of(EVENT)
+
+    def event_of(self, code: int) -> str:
+        cause = self.causes[code - 1]
+        return self.name if cause == "TRUE" else f"{self.name} = {cause}"
 
     @property
     def label(self) -> str:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.sparse import csr_array
 
 from rmscal.numerics import cholesky
 from rmscal.numerics.arrays import Floats, Ints
-from rmscal.numerics.columns import SharedColumns
 from rmscal.numerics.likelihood import Likelihood
 
 FEW_CLUSTERS = 50  # with fewer, the plain sandwich is too small
@@ -41,7 +38,7 @@ def cluster_covariance(
     if len(drawn) < FEW_CLUSTERS:
         unseen = np.zeros_like(root)
         for score, number in zip(scores, present, strict=True):
-            own = _information(likelihood, parameters, np.flatnonzero(cluster == number))
+            own = likelihood.information_from(parameters, np.flatnonzero(cluster == number))
             leverage, directions = np.linalg.eigh(root.T @ own @ root / drawn[number])
             seen = leverage < 1 - _UNSEEN
             score[:] = directions[:, seen] @ (score @ directions[:, seen] / (1 - leverage[seen]))
@@ -63,16 +60,3 @@ def cluster_note(n_clusters: int) -> str:
         f"Standard errors are cluster-robust ({kind}), from {n_clusters:,} clusters. Limits use t "
         f"on {n_clusters - 1:,} d.f., and joint tests Hotelling's F."
     )
-
-
-def _information(likelihood: Likelihood, parameters: Floats, rows: Ints) -> Floats:
-    one = np.ones(1, bool)
-    part = replace(
-        likelihood,
-        columns=SharedColumns(likelihood.columns.block(slice(None), one)[0, rows]),
-        y=np.ascontiguousarray(likelihood.y[:, rows]),
-        weight=np.ascontiguousarray(likelihood.weight[:, rows]),
-        offset=None if likelihood.offset is None else likelihood.offset[rows],
-        penalty=None,
-    )
-    return np.asarray(part.evaluate(parameters, one).information[0])

@@ -11,7 +11,7 @@ import pandas as pd
 from rmscal.formula.design import Design
 from rmscal.formula.evaluate import Columns
 from rmscal.inference.estimate import Estimate
-from rmscal.numerics.arrays import Floats
+from rmscal.numerics.arrays import Bools, Floats
 from rmscal.outcomes.event import marked
 from rmscal.outcomes.outcome import Outcome
 from rmscal.regression.families.family import Family, PredictionOptions
@@ -50,16 +50,23 @@ class FittedModel:
         return np.hstack([np.broadcast_to(on_intercepts, (len(x), self.n_intercepts)), x])
 
 
-def predict(
-    model: FittedModel, columns: Columns, index: pd.Index, options: PredictionOptions
-) -> Any:
-    """A Series, or a frame where there are limits or several levels."""
-    x, offset, complete = model.design.apply(columns, len(index))
+def linear_predictor(model: FittedModel, columns: Columns, n: int) -> tuple[Floats, Floats, Bools]:
+    """The complete rows' x, their x b plus the offset, and which rows they are."""
+    x, offset, complete = model.design.apply(columns, n)
     # Column by column, so that equal rows get equal predictions to the last bit.
     linear = np.zeros(len(x)) if offset is None else offset.copy()
     for column, slope in zip(x.T, model.slopes, strict=True):
         linear += slope * column
-    table = model.family.predict(model, x, linear, options)
+    return x, linear, complete
+
+
+def predict(
+    model: FittedModel, columns: Columns, index: pd.Index, options: PredictionOptions
+) -> Any:
+    """A Series, or a frame where there are limits or several levels."""
+    x, linear, complete = linear_predictor(model, columns, len(index))
+    strata = model.design.strata_of(columns, complete)
+    table = model.family.predict_in_strata(model, x, linear, strata, options)
     filled = np.full((len(table), len(index)), np.nan)
     for row, values in zip(filled, table.values(), strict=True):
         row[complete] = values

@@ -84,7 +84,9 @@ class Job:
         permuted = splits.permutation is not None
         y = own[..., splits.permutation] if permuted else own[..., None, :]
         with np.errstate(all="ignore"):  # an index that does not exist is NaN, and is counted
-            refits = self.model.refit(Training(splits.train, y, seeds, permuted))
+            refits = self.model.refit(
+                Training(splits.train, y, seeds, permuted, splits.permutation)
+            )
             usable = np.delete(np.arange(len(drawn)), list(refits.failures))
             _check_shape(refits, len(usable), self.model)
             scores = self._score(splits, y, refits, usable)

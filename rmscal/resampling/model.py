@@ -31,12 +31,14 @@ class Training:
         y: (1, rows), or (resamples, rows) where the outcome is permuted.
         seeds: One per resample, for a learner that draws random numbers.
         permuted: Whether the outcome is.
+        permutation: If so, (resamples, rows): the row whose outcome each has.
     """
 
     counts: Floats
     y: Floats
     seeds: Ints
     permuted: bool = False
+    permutation: Ints | None = None
 
     def __iter__(self) -> Iterator[tuple[Ints, Floats, int]]:
         for place, (counts, seed) in enumerate(zip(self.counts, self.seeds, strict=True)):

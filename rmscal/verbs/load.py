@@ -8,6 +8,7 @@ from typing import Any
 from rmscal.files import storage
 from rmscal.files.writing import StrPath
 from rmscal.models.fits.fit import Fit
+from rmscal.models.survival.fit import CoxFit
 from rmscal.verbs.recalibration.quantiles import QuantileRecalibration
 from rmscal.verbs.recalibration.risks import Recalibration
 
@@ -32,6 +33,7 @@ def load(path: StrPath) -> Any:
     """
     readers: Any = {
         "model": Fit.from_plain,
+        "cox model": CoxFit.from_plain,
         "recalibration": Recalibration.from_plain,
         "quantile recalibration": QuantileRecalibration.from_plain,
     }

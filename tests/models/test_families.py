@@ -53,7 +53,7 @@ class Poisson(Family):
 
 
 def poisson(formula, weights=None):
-    def read(rows):
+    def read(rows, origin):
         return Poisson(Continuous(rows.response_name)), rows.response.values
 
     return fit_formula(formula, DATA, weights, None, 0, None, read)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from rmscal.models.summaries.equation import Equation, equation
 from rmscal.models.summaries.typical import TypicalValues
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.threads import single_threaded_blas
-from rmscal.regression.families.family import Family
+from rmscal.regression.families.family import Family, PredictionOptions
 from rmscal.regression.fitted import FittedModel, predict
 from rmscal.regression.regression import Regression
 
@@ -70,6 +70,8 @@ class Fit(FittedModel, Printable):
     penalty: Mapping[str, float] = field(default_factory=dict)
     data: FittedData | None = None
     notes: tuple[str, ...] = ()
+
+    saved_kind: ClassVar[str] = "model"
 
     @property
     def params(self) -> pd.Series:
@@ -188,7 +190,9 @@ class Fit(FittedModel, Printable):
                predicted  lower  upper
             0      0.522  0.492  0.551
         """
-        options = self.family.prediction_options(type, conf_int, conf_type, kint)
+        return self._predict(data, self.family.prediction_options(type, conf_int, conf_type, kint))
+
+    def _predict(self, data: Any, options: PredictionOptions) -> Any:
         if data is not None:
             frame = Frame(data)
             return predict(self, self.design.read(frame), frame.index, options)
@@ -323,7 +327,7 @@ class Fit(FittedModel, Printable):
         basis = Basis(self.estimate.basis.centre)
         estimate = Estimate(coefficients, scale=self.estimate.scale, basis=basis)
         model = self.family.unfitted(), self.design, estimate, pd.Series(dtype=float)
-        return Fit(*model, self.formula, self.response, notes=(*self.notes, note))
+        return type(self)(*model, self.formula, self.response, notes=(*self.notes, note))
 
     def equation(self, digits: int = 10) -> Equation:
         """The model written out in full, with each spline as its truncated cubes.
@@ -377,7 +381,7 @@ class Fit(FittedModel, Printable):
             "stats": [*self.stats.items()],
             "penalty": {**self.penalty},
         }
-        return storage.to_json("model", described | figures | saving.to_plain(self))
+        return storage.to_json(self.saved_kind, described | figures | saving.to_plain(self))
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Fit:

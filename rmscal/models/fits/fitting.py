@@ -15,6 +15,7 @@ from rmscal.errors import listening
 from rmscal.formula import model_frame
 from rmscal.formula.model_frame import ModelFrame
 from rmscal.formula.ordinal_checks import check_ordinal
+from rmscal.formula.surv_call import refuse_surv
 from rmscal.models.fits.fit import Fit, FittedData, summarise
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.threads import single_threaded_blas
@@ -134,7 +135,8 @@ def ols(
     return fit_formula(formula, data, weights, freq_weights, penalty, cluster, _numbers)
 
 
-def _levels(rows: ModelFrame, event: object) -> tuple[Family, Floats]:
+def _levels(rows: ModelFrame, _: Origin, event: object) -> tuple[Family, Floats]:
+    refuse_surv(rows.response_written, "lrm")
     outcome, y = code_levels(rows.response_name, rows.response, event)
     if len(outcome.levels) > 2:
         counts = np.bincount(y.astype(int), rows.frequencies).astype(float)
@@ -142,7 +144,8 @@ def _levels(rows: ModelFrame, event: object) -> tuple[Family, Floats]:
     return usual_family(outcome), y
 
 
-def _numbers(rows: ModelFrame) -> tuple[Family, Floats]:
+def _numbers(rows: ModelFrame, _: Origin) -> tuple[Family, Floats]:
+    refuse_surv(rows.response_written, "ols")
     outcome = with_levels(rows.response_name, ())
     return usual_family(outcome), outcome.code(rows.response)
 
@@ -154,7 +157,8 @@ def fit_formula(
     freq_weights: Any,
     penalty: Any,
     cluster: Any,
-    read_outcome: Callable[[ModelFrame], tuple[Family, Floats]],
+    read_outcome: Callable[[ModelFrame, Origin], tuple[Family, Floats]],
+    kind: type[Regression] = Regression,
 ) -> Fit:
     """What every fitter does. `read_outcome` chooses the family, and codes the outcome for it."""
     frame = Frame(data, frozen=True)
@@ -165,18 +169,26 @@ def fit_formula(
         origin = Origin(frame.index, rows.used, frame)
         if cluster is not None:
             origin = origin.with_cluster(cluster)
-        fit = _solve(origin, rows, *read_outcome(rows), penalty)
+        fit = _solve(kind, origin, rows, *read_outcome(rows, origin), penalty)
     assert fit.data is not None
     given = {"weights": weights, "freq_weights": freq_weights}
     named = {option: named_column(values) for option, values in given.items() if values is not None}
     return replace(fit, data=replace(fit.data, warnings=tuple(warnings), weight_columns=named))
 
 
-def _solve(origin: Origin, rows: ModelFrame, family: Family, y: Floats, penalty: Any) -> Fit:
+def _solve(
+    kind: type[Regression],
+    origin: Origin,
+    rows: ModelFrame,
+    family: Family,
+    y: Floats,
+    penalty: Any,
+) -> Fit:
     factors, design = penalty_factors(penalty), rows.design
     terms = design.term_names
+    family.check_strata(design)
     with single_threaded_blas(), np.errstate(all="ignore"):
-        regression = Regression.pose(
+        regression = kind.pose(
             Records(rows.x, y, rows.offset, rows.weights, rows.frequencies),
             family,
             origin,

@@ -12,10 +12,14 @@ import pandas as pd
 from rmscal.data.vectors import label
 from rmscal.errors import RmscalError, brief, choice, listing, number, suggestion
 from rmscal.formula import model_frame
+from rmscal.formula.surv_call import part_name, refuse_surv, surv_parts
 from rmscal.inference.estimate import Basis, Estimate
 from rmscal.models.fits.fit import Fit
+from rmscal.models.survival.fit import CoxFit
+from rmscal.models.survival.published import published_cox
 from rmscal.outcomes.coding import with_levels
 from rmscal.regression.families.choice import usual_family
+from rmscal.regression.families.family import Family
 
 
 def from_coefficients(
@@ -23,9 +27,11 @@ def from_coefficients(
     coefficients: Any,
     *,
     levels: Mapping[str, Sequence[Any]] | None = None,
-    family: str = "logistic",
+    family: str | None = None,
     sigma: float | None = None,
     covariance: Any = None,
+    baseline_survival: Any = None,
+    center: float | None = None,
 ) -> Fit:
     """A model from published coefficients, ready to predict, assess, update and save.
 
@@ -34,9 +40,13 @@ def from_coefficients(
         coefficients: By rms's names, or a list in rms's order with the intercept first.
         levels: Each factor's levels, the reference first. The outcome's, if it is not 0/1, go here
             too, with the event last. More than two make a proportional odds model.
-        family: "logistic" or "linear".
+        family: "logistic", "linear" or "cox". By default "cox" if the outcome is `Surv(...)`, and
+            otherwise "logistic".
         sigma: A linear model's residual standard deviation, if known.
         covariance: Of the coefficients, in rms's order or labelled with its names, if known.
+        baseline_survival: A Cox model's S0 at each published time, such as `{5: 0.82}`. The risk is
+            1 - S0 ** exp(x b - center). With `strat()`, a dict of these, by labels like "sex=male".
+        center: The value of x b at which S0 holds, such as its mean. By default 0.
 
     Returns:
         A fit without data or statistics. It has limits and tests only if `covariance` is given.
@@ -54,18 +64,26 @@ def from_coefficients(
         >>> model.predict({"age": 90, "sex": "male"}).tolist()
         [0.5]
     """
-    linear = choice("family", family, ("logistic", "linear")) == "linear"
     labels = _labels(levels)
     source, response, design = model_frame.declare(formula, labels)
-    name = response.value if response.kind == "name" else str(response)
-    outcome = with_levels(name, () if linear else labels.get(name, ("0", "1")))
+    usual = "cox" if surv_parts(response) else "logistic"
+    family = choice("family", usual if family is None else family, ("logistic", "linear", "cox"))
+    linear, name = family == "linear", part_name(surv_parts(response).get("status", response))
     for unknown in labels.keys() - {*design.variables, name}:
         raise RmscalError(
             f"levels names {unknown!r}, which the formula lacks. {suggestion(unknown, design.variables)}"
         )
     if sigma is not None and not linear:
         raise RmscalError('sigma= is for family="linear".')
-    kind = usual_family(outcome)
+    kind: Family
+    if family == "cox":
+        kind = published_cox(response, design, labels, baseline_survival, center)
+    elif baseline_survival is not None or center is not None:
+        raise RmscalError("baseline_survival= and center= are for a Cox model, of Surv(...).")
+    else:
+        refuse_surv(response, f"a {family} model")
+        kind = usual_family(with_levels(name, () if linear else labels.get(name, ("0", "1"))))
+    kind.check_strata(design)
     names = [*kind.intercept_names, *design.column_names]
     values = _in_order(coefficients, names)
     if (np.diff(values[: len(kind.intercept_names)]) >= 0).any():
@@ -75,7 +93,8 @@ def from_coefficients(
     estimate = Estimate(values, matrix, scale=kind.effect_scale, basis=basis)
     if sigma is not None:
         kind = replace(kind, sigma=number("sigma", sigma, 0))
-    return Fit(kind, design, estimate, pd.Series(dtype=float), source, response)
+    holder: Any = CoxFit if family == "cox" else Fit
+    return holder(kind, design, estimate, pd.Series(dtype=float), source, response)
 
 
 def _labels(levels: Any) -> dict[str, tuple[str, ...]]:

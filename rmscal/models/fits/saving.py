@@ -14,8 +14,11 @@ from rmscal.formula.predictors import CODINGS, Predictor
 from rmscal.formula.syntax import parse
 from rmscal.inference.estimate import Basis, CovarianceKind, Estimate
 from rmscal.outcomes import coding
+from rmscal.regression.cox.family import Cox
 from rmscal.regression.families.choice import BY_NAME, usual_family
 from rmscal.regression.fitted import FittedModel
+
+_FAMILIES = BY_NAME | {Cox.name: Cox}
 
 
 def to_plain(model: FittedModel) -> dict[str, Any]:
@@ -48,6 +51,7 @@ def to_plain(model: FittedModel) -> dict[str, Any]:
         ],
         "terms": [{"members": term.members, "columns": term.columns} for term in design.terms],
         "offsets": [str(node) for node in design.offsets],
+        "strata": design.strata,
     }
 
 
@@ -71,9 +75,10 @@ def from_plain(plain: dict[str, Any]) -> FittedModel:
         ),
         tuple(Term((*t["members"],), tuple(map(tuple, t["columns"]))) for t in plain["terms"]),
         tuple(map(parse, plain["offsets"])),
+        tuple(plain.get("strata", ())),
     ).without_spare_levels()
     outcome, size = coding.from_plain(plain["outcome"]), len(plain["names"])
-    family = BY_NAME[plain["family"]["name"]].from_plain(outcome, plain["family"])
+    family = _FAMILIES[plain["family"]["name"]].from_plain(outcome, plain["family"])
     covariance, mixing, kinds = (
         plain["centred_covariance"],
         plain["mixing"],

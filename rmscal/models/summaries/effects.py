@@ -136,6 +136,7 @@ def effects(
     given = _given(typical, at)
     held = {name: _held(typical, name, given.get(name, [])) for name in design.variables}
     varied = dict.fromkeys(name for each in design.predictors for name in each.expression.names())
+    varied = {name: None for name in varied if name not in design.only_in_strata}
     labels, shown, pairs = [], [], []
     for name in sorted(varied, key=lambda name: bool(typical.levels(name))):
         for text, low, high, numbers in _comparisons(

@@ -96,8 +96,7 @@ def _expand(model: FittedModel, digits: int) -> _Parts:
     knot_digits = min(max(digits + 2, 12), 17)
     columns = [_columns(predictor, design, knot_digits) for predictor in design.predictors]
     parts: _Parts = defaultdict(float)
-    if model.n_intercepts == 1:
-        parts[()] = model.intercepts[0]
+    parts[()] = model.family.constant(model)
     chosen = ((term.members, picks) for term in design.terms for picks in term.columns)
     for (members, picks), coefficient in zip(chosen, model.slopes, strict=True):
         sums = [columns[member][pick].items() for member, pick in zip(members, picks, strict=True)]
@@ -134,6 +133,16 @@ def _columns(predictor: Predictor, design: Design, knot_digits: int) -> list[dic
     cubes = [(f"{code}^3", f"{maths}^3") for code, maths in past]
     weights = rcs_cubes(np.array(predictor.numbers))
     return [{x: 1.0}, *(dict(zip(cubes, row, strict=True)) for row in weights)]
+
+
+def in_stratum(design: Design, label: str) -> list[str]:
+    """R's tests that a row is in the stratum with this label, one for each variable."""
+    predictors = [design.predictors[place] for place in design.strata]
+    for levels in product(*(predictor.levels for predictor in predictors)):
+        pairs = list(zip(predictors, levels, strict=True))
+        if ", ".join(f"{each.name}={level}" for each, level in pairs) == label:
+            return [_is_level(each.expression, level, design) for each, level in pairs]
+    raise KeyError(label)
 
 
 def _is_level(node: Node, level: str, design: Design) -> str:

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from rmscal.data.vectors import Vector
 from rmscal.display.numbers import count, fixed, p_value
 from rmscal.display.printout import Part
 from rmscal.errors import RmscalError, choice, confidence_level, whole_number
+from rmscal.formula.design import Design
 from rmscal.inference.estimate import Estimate
 from rmscal.inference.scales import EffectScale
 from rmscal.measures.sample import Scale
@@ -38,6 +40,7 @@ class PredictionOptions:
     conf_int: float | None
     individual: bool
     kint: int | None
+    u: float | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,13 @@ class Family(ABC):
     def fitter_options(self) -> dict[str, Any]:
         """Those of its own that `fitter` needs to repeat the fit."""
         return {}
+
+    def check_strata(self, design: Design) -> None:
+        if design.strata:
+            raise RmscalError(
+                f"strat() gives each level a baseline hazard, which {self.fitter} has none of. Use "
+                "the variable as a predictor, or use cph."
+            )
 
     # Solving, on the scaled columns
 
@@ -208,6 +218,17 @@ class Family(ABC):
         if options.type == "fitted":
             return {name: self.likelihood_class.mean(values) for name, values in table.items()}
         return table
+
+    def predict_in_strata(
+        self, model: FittedModel, x: Floats, linear: Floats, strata: Vector | None,
+        options: PredictionOptions,
+    ) -> dict[str, Floats]:  # fmt: skip
+        """For a family whose predictions depend on the rows' strata too."""
+        return self.predict(model, x, linear, options)
+
+    def constant(self, model: FittedModel) -> float:
+        """What the linear predictor has besides x b and the offset."""
+        return float(model.intercepts[0]) if model.n_intercepts == 1 else 0.0
 
     def residuals(self, y: pd.Series, predicted: pd.Series) -> pd.Series:
         return y - predicted

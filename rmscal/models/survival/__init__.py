@@ -1,0 +1,1 @@
+"""Cox models as users hold them: fitted, saved or published."""

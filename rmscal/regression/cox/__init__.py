@@ -1,0 +1,1 @@
+"""Cox regression on arrays: its fit, its subjects, and its refits."""
