@@ -45,6 +45,7 @@ from rmscal.verbs.external.val_prob import ProbabilityValidation as ProbabilityV
 from rmscal.verbs.external.val_prob import val_prob as val_prob
 from rmscal.verbs.internal.calibrate import Calibration as Calibration
 from rmscal.verbs.internal.calibrate import calibrate as calibrate
+from rmscal.verbs.internal.calibrate_groups import GroupedCalibration as GroupedCalibration
 from rmscal.verbs.internal.instability import Instability as Instability
 from rmscal.verbs.internal.instability import instability as instability
 from rmscal.verbs.internal.resampled import ResampledResult as ResampledResult

@@ -14,7 +14,8 @@ from rmscal.display import axes, calibration_plot
 from rmscal.display.calibration_plot import Distribution
 from rmscal.display.numbers import percent, plural, rounded
 from rmscal.display.printout import Note, Part, Table, Verbatim
-from rmscal.errors import RmscalError
+from rmscal.errors import RmscalError, choice
+from rmscal.measures.censored.curves import to_smoother
 from rmscal.measures.curves import CalibrationGap, Smoother, distribution, interpolate
 from rmscal.measures.errors_of_curve import absolute_errors
 from rmscal.measures.sample import Scored
@@ -26,6 +27,7 @@ from rmscal.numerics.ranks import order_statistics
 from rmscal.resampling.engine import apparent, original_sample
 from rmscal.resampling.options import ResamplingOptions
 from rmscal.signatures import spelt_out
+from rmscal.verbs.internal.calibrate_groups import group_gaps, grouped_calibration
 from rmscal.verbs.internal.resampled import Resampled, ResampledResult
 from rmscal.verbs.internal.study import Study
 
@@ -140,24 +142,32 @@ def calibrate(
     *,
     predy: Any = None,
     smoother: Smoother | None = None,
+    cmethod: str | None = None,
+    m: float | None = None,
+    cuts: Any = None,
     **options: Unpack[ResamplingOptions],
-) -> Calibration:
+) -> Any:
     """rms's `calibrate`: observed against predicted, corrected for overfitting by resampling.
 
     At each point of a grid, the smooth of observed on predicted less the prediction is corrected
     for optimism as an index of `validate` is.
 
     Args:
-        fit: From `lrm`, `ols` or `procedure`; a statsmodels Logit, binomial GLM or OLS result; or
+        fit: From `lrm`, `ols`, `cph` or `procedure`; a statsmodels Logit, binomial GLM or OLS result; or
             a `Model` of your own.
         predy: The predictions at which to read the curves. By default, 50 from the 5th smallest
             to the 5th largest.
         smoother: "lowess" (the default), "loess", or a function of sorted x and y that returns the
             smoothed y, or a curve (x, y). For a censored outcome, "flexible" (the default),
             "spline" or "pseudo", as in `cal_curve`.
+        cmethod: "KM" replaces a censored outcome's smooth curve by Kaplan-Meier estimates in groups
+            of predicted survival, as in rms. With competing causes they are Aalen-Johansen's.
+        m: With "KM", about how many subjects each group has; 150 by default.
+        cuts: With "KM", the groups' bounds instead: predicted survivals that rise from 0 to 1.
 
     Returns:
-        The apparent and corrected curves, and how far subjects' predictions lie from the latter.
+        The apparent and corrected curves, and how far subjects' predictions lie from the latter:
+        a `Calibration`, or with "KM" a `GroupedCalibration`.
 
     Examples:
         >>> import rmscal as rc
@@ -172,9 +182,25 @@ def calibrate(
     References:
         Harrell (2015). Regression Modeling Strategies, 2nd edition, chapter 10. Springer.
     """
+    grouped = _is_grouped(cmethod, {"predy": predy, "smoother": smoother}, {"m": m, "cuts": cuts})
     with Study.open(fit, options, "calibrate") as study:
+        if grouped:
+            gaps = group_gaps(study, _before_step_down(study), m, cuts)
+            return grouped_calibration(study, gaps, *study.run([gaps]))
         measure = calibration_gap(study, predy, smoother)
         return calibration(study, measure, *study.run([measure]))
+
+
+def _is_grouped(cmethod: Any, of_curves: dict[str, Any], of_groups: dict[str, Any]) -> bool:
+    if cmethod == "hare":
+        to_smoother(cmethod, "cmethod")  # which says why not
+    grouped = cmethod is not None and choice("cmethod", cmethod, ["KM"]) == "KM"
+    for name, value in (of_curves if grouped else of_groups).items():
+        if value is not None:
+            raise RmscalError(
+                f'{name}= {"does not apply to" if grouped else "needs"} cmethod="KM".'
+            )
+    return grouped
 
 
 def calibration_gap(
