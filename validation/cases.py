@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from validation.cox_cases import cox_cases
+
 Case = dict[str, Any]
 
 MODELS: dict[str, Case] = {
@@ -155,4 +157,4 @@ def all_cases() -> dict[str, Case]:
         )
     for name in R_STOPS_EARLY:
         cases[name]["tolerance"] = "R stops early"
-    return cases
+    return cases | cox_cases()

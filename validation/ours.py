@@ -50,6 +50,8 @@ class Session:
         if case["data"] == "InstEval":
             stream, data = rc.RRandom(case["rows"]["seed"]), rc.datasets.insteval()
             data = data.iloc[stream.sample(len(data), case["rows"]["size"])]
+        elif case["data"] == "rotterdam":
+            stream, data = rc.RRandom(case.get("seed", 0)), rc.datasets.rotterdam()
         else:
             stream = rc.RRandom(
                 case.get("seed", 0), "rounding" if "rounding" in case else "rejection"
@@ -65,7 +67,13 @@ class Session:
                 sorted(data[name].cat.categories, key=str.lower)
             )
         options = {"penalty": case.get("penalty", 0), "freq_weights": case.get("repeat_by")}
-        return cls(case, data, getattr(rc, case["fit"])(case["formula"], data, **options), stream)
+        if case["fit"] == "cph":
+            options |= {"as_rms": True, **{k: case[k] for k in ("ties", "eps") if k in case}}
+        if case["fit"] == "CSC":
+            fit = rc.cph(case["formula"], data, cause=case["cause"], eps=1e-11)
+        else:
+            fit = getattr(rc, case["fit"])(case["formula"], data, **options)
+        return cls(case, data, fit, stream)
 
     def step_fit(self) -> Tables:
         return {"coefficients": self.fit.params, "errors": self.fit.bse, "stats": self.fit.stats}
@@ -107,14 +115,27 @@ class Session:
 
     def step_validate(self, **options: Any) -> Tables:
         result = rc.validate(self.fit, seed=self.stream, as_rms=True, **options)
-        return {"table": result.table} | (
+        return {"table": result.table.drop(["AUC", "Brier"], errors="ignore")} | (
             {} if result.kept is None else {"kept": result.kept.sum()}
         )
 
     def step_calibrate(self, **options: Any) -> Tables:
         result = rc.calibrate(self.fit, seed=self.stream, as_rms=True, **options)
+        if "cmethod" in options:
+            return {"table": result.table}
         errors = pd.Series({"mae": result.mae, "mse": result.mse, "q90": result.q90})
         return {"table": result.table, "errors": errors}
+
+    def step_survival(self, times: Sequence[float]) -> Tables:
+        tables = (self.fit.predict(None, "survival", u=u, conf_int=0.95)[:10] for u in times)
+        return {"table": pd.concat(tables)}
+
+    def step_proportional(self) -> Tables:
+        tests = (self.fit.proportional_hazards(g).table for g in ("km", "identity", "rank"))
+        return {"table": pd.concat(tests, axis=1)}
+
+    def step_absolute_risk(self, times: Sequence[float]) -> Tables:
+        return {"table": self.fit.predict(self.data[:25], u=times)}
 
     def step_loess(self) -> Tables:
         return _loess(self.fit.predict(), self.fit.y)

@@ -23,6 +23,8 @@ _SLIDES = "THOMASELOVE/432-2021/c779add48062d243a70d81e13b74dbc841186c65/classes
 FILES = {
     "resect": (_NOTES, "92c95faadcac3666c0193d87d087df7102f0e51793dfedd97d55c21153775d4a"),
     "pollution": (_NOTES, "8106065ac9c0d82c4e5477c1707ca4b07659943319475c2f1a6aa6506d0e0622"),
+    "leukem": (_NOTES, "be7828c3961861231a21866f18dd8bce11f1affec6ce01aa3a4d1dcfbfc38b79"),
+    "hem": (_NOTES, "85da443e707e7440db16ce627e880be86684d70eab5873a16715a8d55c797a54"),
     "maleptsd": (_SLIDES, "07cad4958c8cacf04e1a62789ceb6c5663c8c7dcdfc53cba46deec882e4f6b97"),
 }
 _VALIDATED = ["index.orig", "training", "test", "optimism", "index.corrected", "n"]
@@ -175,6 +177,19 @@ def maleptsd(read: Reader) -> Results:
     yield "second calibrate errors", _errors(rc.calibrate(fit, seed=432))
 
 
+def leukem(read: Reader) -> Results:
+    data = read("leukem")
+    fit = rc.cph("Surv(months, alive == 0) ~ age", data)
+    yield "A validate", rc.validate(fit, seed=432410).table[_VALIDATED]
+    fit = rc.cph("Surv(months, alive == 0) ~ rcs(age, 3) + plab + maxtemp", data)
+    shown = ["Events", "Model L.R.", "Score", "R2", "R2(4,51)", "R2(4,45)", "Dxy"]
+    yield "C stats", fit.stats[shown]
+    yield "C coefficient", _coefficients(fit)[["coef", "se"]]
+    yield "C validate", rc.validate(fit, B=100, seed=43234).table[_VALIDATED]
+    fit = rc.cph("Surv(time, recur) ~ genotype", read("hem"))
+    yield "H validate", rc.validate(fit, seed=43201, as_rms=True).table[_VALIDATED]
+
+
 def calibrationcurves(read: Reader) -> Results:
     def simulate(n: int) -> pd.DataFrame:
         x = rng.rnorm(4 * n).reshape(4, n).T
@@ -208,5 +223,6 @@ CASES = {
     "resect": resect,
     "pollution": pollution,
     "maleptsd": maleptsd,
+    "leukem": leukem,
     "CalibrationCurves": calibrationcurves,
 }

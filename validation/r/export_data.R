@@ -4,7 +4,7 @@ sources <- list(
   boot = c("nodal", "remission", "urine"),
   datasets = c("airquality", "infert", "swiss"),
   rpart = "kyphosis",
-  survival = c("gbsg", "pbc")
+  survival = c("gbsg", "heart", "kidney", "lung", "mgus2", "pbc", "veteran")
 )
 for (package in names(sources)) for (name in sources[[package]]) {
   write.csv(getExportedValue(package, name), sprintf("validation/data/%s.csv", name), row.names = FALSE)

@@ -1,6 +1,6 @@
 # Rscript run_cases.R CASES.json DATA_FOLDER OUT.json
 # Runs each case through rms and writes every table that it yields.
-suppressMessages({ library(jsonlite); library(rms) })
+suppressMessages({ library(jsonlite); library(rms); library(survival) })
 arguments <- commandArgs(TRUE)
 if (capabilities("ICU")) icuSetCollate(locale = "en_US") else Sys.setlocale("LC_COLLATE", "en_US.UTF-8")
 # An optimised BLAS rounds the last rows of a product differently, which breaks true ties at random.
@@ -18,6 +18,7 @@ load_data <- function(case) {
     set.seed(case$rows$seed)
     return(lme4::InstEval[sample(nrow(lme4::InstEval), case$rows$size), ])
   }
+  if (case$data == "rotterdam") return(survival::rotterdam)
   d <- read.csv(file.path(arguments[2], paste0(case$data, ".csv")), stringsAsFactors = TRUE)
   if (!is.null(case$repeat_by)) d <- d[rep(seq_len(nrow(d)), d[[case$repeat_by]]), ]
   d
@@ -32,6 +33,23 @@ resample <- function(verb, fit, d, options) {
   }
   names(options) <- sub("_", ".", names(options))
   do.call(verb, c(list(fit), options))
+}
+
+first_rows <- function(fit, d) d[setdiff(seq_len(nrow(d)), fit$na.action$omit)[1:10], ]
+
+fit_model <- function(case, d) {
+  if (case$fit == "CSC") return(cause_specific(case, d))
+  options <- case[intersect(names(case), c("penalty", "eps"))]
+  if (case$fit == "cph") options <- c(options, surv = TRUE, time.inc = case$u, method = c(case$ties, "efron")[1])
+  do.call(case$fit, c(list(as.formula(case$formula), d, x = TRUE, y = TRUE), options))
+}
+
+cause_specific <- function(case, d) {
+  Hist <- prodlim::Hist
+  formula <- as.formula(gsub("strat(", "strata(", sub("Surv", "Hist", case$formula), fixed = TRUE))
+  d$follow_up <- eval(formula[[2]][[2]], d)
+  d$ending <- eval(formula[[2]][[3]], d)
+  riskRegression::CSC(update(formula, Hist(follow_up, ending) ~ .), d, eps = 1e-11, toler.chol = 1e-13)
 }
 
 risks <- function(fit) plogis(fit$linear.predictors[!is.na(fit$linear.predictors)])
@@ -65,7 +83,7 @@ steps <- list(
     list(table = unclass(do.call(anova, c(list(fit), chosen))))
   },
   levels = function(fit, d, ...) {
-    new <- d[setdiff(seq_len(nrow(d)), fit$na.action$omit)[1:10], ]
+    new <- first_rows(fit, d)
     list(own = unname(predict(fit, new, type = "fitted.ind")),
          mean = unname(predict(fit, new, type = "mean")))
   },
@@ -77,7 +95,7 @@ steps <- list(
   },
   effects = function(fit, ...) list(table = unclass(summary(fit))[, 1:7, drop = FALSE]),
   predict = function(fit, d, ...) {
-    new <- d[setdiff(seq_len(nrow(d)), fit$na.action$omit)[1:10], ]
+    new <- first_rows(fit, d)
     at <- predict(fit, new, conf.int = 0.95)
     list(table = cbind(predicted = unname(at$linear.predictors), lower = unname(at$lower), upper = unname(at$upper)))
   },
@@ -100,15 +118,33 @@ steps <- list(
   },
   validate = function(fit, d, options, ...) {
     v <- resample(validate, fit, d, options)
-    c(list(table = unclass(v)), if (!is.null(attr(v, "kept"))) list(kept = colSums(attr(v, "kept"))))
+    c(list(table = unclass(v)), if (!is.null(attr(v, "kept"))) list(kept = colSums(attr(v, "kept"))[fit$Design$assume != "strata"]))
   },
   calibrate = function(fit, d, options, ...) {
     cal <- resample(calibrate, fit, d, options)
+    if (inherits(fit, "cph")) return(list(table = unclass(cal)[, , drop = FALSE]))
     error <- abs(plot(cal, riskdist = FALSE))  # the rug would draw random numbers
     table <- unclass(cal)
     rownames(table) <- NULL
     list(table = table, errors = c(mae = mean(error, na.rm = TRUE), mse = mean(error^2, na.rm = TRUE),
                                    q90 = unname(quantile(error, 0.9, na.rm = TRUE))))
+  },
+  survival = function(fit, d, options, ...) {
+    new <- first_rows(fit, d)
+    at <- lapply(options$times, function(u) survest(fit, new, times = u))
+    list(table = do.call(rbind, lapply(at, function(s) cbind(predicted = c(s$surv), lower = c(s$lower), upper = c(s$upper)))))
+  },
+  proportional = function(fit, ...) {
+    # cox.zph cannot read every cph fit, so it is given the same model as a coxph fit.
+    terms <- lapply(fit$assign, function(columns) fit$x[, columns, drop = FALSE])
+    names(terms) <- paste0("term", seq_along(terms))
+    rows <- c(terms, list(y = fit$y, s = if (is.null(fit$strata)) rep(1, nrow(fit$x)) else fit$strata))
+    same <- coxph(reformulate(c(names(terms), "strata(s)"), "y"), rows, x = TRUE, init = coef(fit), iter.max = 0, ties = fit$method)
+    tests <- lapply(c("km", "identity", "rank"), function(g) cox.zph(same, g)$table)
+    list(table = unname(do.call(cbind, tests)))
+  },
+  absolute_risk = function(fit, d, options, case) {
+    list(table = unname(riskRegression::predictRisk(fit, d[1:25, ], times = options$times, cause = case$cause)))
   },
   loess = function(fit, ...) smooth_with_band(risks(fit), events(fit)),
   external = function(fit, d, options, case) {
@@ -128,7 +164,7 @@ run_case <- function(case) {
   d <- load_data(case)
   assign("dd", datadist(d[intersect(names(d), c(all.vars(as.formula(case$formula)), if (grepl("~ \\.", case$formula)) names(d)))]), globalenv())
   options(datadist = "dd")
-  fit <- do.call(case$fit, c(list(as.formula(case$formula), d, x = TRUE, y = TRUE), case["penalty"][!is.null(case$penalty)]))
+  fit <- fit_model(case, d)
   if (isTRUE(fit$fail)) stop("the fit failed")
   if (!is.null(case$seed)) set.seed(case$seed, sample.kind = if (isTRUE(case$rounding)) "Rounding" else "Rejection")
   tables <- list()
