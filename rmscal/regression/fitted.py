@@ -72,5 +72,5 @@ def predict(
         row[complete] = values
     if len(table) == 1:
         series = pd.Series(filled[0], index, name="predicted")
-        return marked(series, model.outcome) if options.type == "fitted" else series
+        return marked(series, model.family.target(options)) if options.type == "fitted" else series
     return pd.DataFrame(filled.T, index, list(table), copy=False)
