@@ -94,7 +94,7 @@ def report(**given: Any) -> None:
 
 @main.command()
 @options.together(options.INPUT, options.OUTPUT, _RESAMPLES, options.RESAMPLING)
-@options.together(options.SUBSET, options.PREDY)
+@options.together(options.SUBSET, options.PREDY, options.GROUPS)
 @options.smoother("lowess or loess; for predictions also spline, bins or isotonic.")
 def calibrate(**given: Any) -> None:
     """The calibration curve, corrected for overfitting.

@@ -142,6 +142,11 @@ SUBSET = _option(
     "subset", 'Fit all rows, but score only those where this holds, such as "age > 65".'
 )
 PREDY = _many("predy", "The predictions at which to read the curves.")
+GROUPS = together(
+    _option("cmethod", "KM: for a Cox model, Kaplan-Meier estimates in groups instead of a curve."),
+    _option("m", "With KM, each group's subjects.  [default: 150]", type=float),
+    _many("cuts", "With KM, the groups' bounds instead: predicted survivals from 0 to 1."),
+)
 PAGE = together(
     _option("out", "The HTML file.", type=_FILE, default=["report.html"], show_default=True),
     _option("title", "The report's title."),
