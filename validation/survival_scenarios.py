@@ -61,12 +61,12 @@ class Scenario:
             x, luck = (0.7**0.5 * v + 0.3**0.5 * rng.normal(size=n)[family] for v in (x, luck))
         time, cause = self.fates(rng, x, stats.norm.cdf(luck))
         dropout = rng.exponential(size=size) / (0.12 * np.exp(self.dependence * x))
-        end = np.minimum(dropout, rng.uniform(1, 10, size))
+        entry = np.maximum(rng.uniform(-1, 2.5, size), 0) if self.design == "delayed" else 0 * x
+        end = np.minimum(entry + dropout, rng.uniform(1, 10, size))
         end = np.ceil(end) if self.design == "yearly" else end
-        y = np.array([0 * x, np.minimum(time, end), cause * (time <= end)])
+        y = np.array([entry, np.minimum(time, end), cause * (time <= end)])
         kept: slice | np.ndarray = slice(None)
         if self.design == "delayed":
-            y[0] = np.maximum(rng.uniform(-1, 2.5, size), 0)
             kept = np.flatnonzero(y[0] < y[1])[:n]
         if self.design == "weighted":  # every event, and one in three of the others
             kept = np.flatnonzero((y[2] == 1) | (rng.random(size) < 1 / 3))[:n]

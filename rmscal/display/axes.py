@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 GREY = "0.45"
 _COLOURS = ("#08457e", "#d55e00", "#009e73", "#000000", "#cc79a7", "#56b4e9")
 _DASHES = ("-", (0, (5, 2)), (0, (5, 1.5, 1, 1.5)), (0, (1, 1.2)), (0, (9, 2)))
+_HORIZON = re.compile(r" by time (\d[\d.e+-]*)$")
 _SERIES = "rmscal-series"
 
 
@@ -60,3 +62,19 @@ def band(ax: Axes, x: Floats, lower: Floats, upper: Floats, colour: str, label: 
 
 def legend(ax: Axes, place: Any = "best") -> None:
     ax.legend(loc=place, frameon=False, fontsize="small", handlelength=2.6)
+
+
+def horizon_name(event: str) -> str:
+    """ "u = 5" for an event by time 5; empty for one without a horizon."""
+    found = _HORIZON.search(event)
+    return f"u = {found[1]}" if found else ""
+
+
+def at_any_horizon(label: str) -> str:
+    return _HORIZON.sub(" by time u", label)
+
+
+def relabel_for(ax: Axes, x: str) -> None:
+    """An overlay at another horizon leaves the axes naming neither."""
+    if (own := ax.get_xlabel()) != plain(x) and at_any_horizon(own) == plain(at_any_horizon(x)):
+        ax.set(xlabel=at_any_horizon(own), ylabel=at_any_horizon(ax.get_ylabel()))

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rmscal.display.axes import GREY, band, label_axes, next_style, plain, prepare, series
+from rmscal.display.axes import (
+    GREY,
+    band,
+    label_axes,
+    next_style,
+    plain,
+    prepare,
+    relabel_for,
+    series,
+)
 from rmscal.numerics.arrays import Floats
 
 if TYPE_CHECKING:
@@ -36,6 +45,7 @@ def square(ax: Axes, low: float, high: float, x_label: str, y_label: str) -> Non
     low, high = low - margin, high + margin
     if series(ax):
         low, high = min(low, ax.get_xlim()[0]), max(high, ax.get_xlim()[1])
+        relabel_for(ax, x_label)
     else:
         ax.axline((low, low), slope=1, color=GREY, linewidth=0.8, label="Ideal", zorder=1)
         label_axes(ax, x_label, y_label)

@@ -27,12 +27,19 @@ def net_benefit(
         ax.plot(x, table["treat_all"], color=axes.GREY, linestyle=(0, (4, 2)), label="Treat all")
         axes.label_axes(ax, f"Threshold risk of {event}", "Net benefit")
     else:
+        if ax.get_xlabel() != axes.plain(f"Threshold risk of {event}") and axes.horizon_name(event):
+            own = f"Treat all, {axes.horizon_name(event)}"
+            ax.plot(x, table["treat_all"], color=axes.GREY, linestyle=(0, (1, 2)), label=own)
+        axes.relabel_for(ax, f"Threshold risk of {event}")
         top, right = max(top, ax.get_ylim()[1] / 1.05), max(right, ax.get_xlim()[1])
     style, corrected = axes.next_style(ax), "apparent" in table
     style |= {"marker": "o"} if len(x) < 10 else {}
     if corrected and first and label is None:
         ax.plot(x, table["apparent"], color="0.1", linestyle=(0, (1.2, 1.6)), label="Apparent")
-    ax.plot(x, benefit, label=axes.plain(label or ("Corrected" if corrected else "Model")), **style)
+    usual = ", ".join(
+        filter(None, ["Corrected" if corrected else "Model", axes.horizon_name(event)])
+    )
+    ax.plot(x, benefit, label=axes.plain(label or usual), **style)
     if conf_int:
         name = f"{percent(conf_int)} confidence limits" if first and label is None else None
         axes.band(ax, x, table["lower"], table["upper"], style["color"], name)

@@ -14,9 +14,9 @@ import numpy as np
 from rmscal.measures import calibration_tests, scores, steps
 from rmscal.measures.calibration_line import calibration_in_the_large, logistic_line
 from rmscal.measures.discrimination import Concordance, auc_score_limits, placements
-from rmscal.measures.errors_of_curve import absolute_errors, error_intervals
+from rmscal.measures.errors_of_curve import AbsoluteErrors, absolute_errors, error_intervals
 from rmscal.measures.sample import Sample
-from rmscal.measures.smooths import Smooth
+from rmscal.measures.smooths import FittedCurve
 from rmscal.measures.uncertainty import Interval, Survey, critical_value
 from rmscal.numerics.arrays import Floats, expit
 from rmscal.numerics.ranks import quantiles, tie_starts
@@ -36,7 +36,7 @@ class Assessor:
     level: float
 
     def table(
-        self, smooth: Smooth, thresholds: Sequence[float], simulations: int, stream: RRandom
+        self, smooth: FittedCurve, thresholds: Sequence[float], simulations: int, stream: RRandom
     ) -> dict[str, Interval]:
         errors, at_thresholds = self._from_curve(smooth, thresholds, simulations, stream)
         return {
@@ -139,9 +139,7 @@ class Assessor:
         p, y, weight = self._p, self._y, self.sample.weight[0]
         risk = np.interp(p, *steps.isotonic(p, y, weight))
         starts, least = tie_starts(risk), (y - risk) ** 2
-        variances = np.add.reduceat(weight * weight * least, starts) / np.add.reduceat(
-            weight, starts
-        )
+        variances = np.add.reduceat(self._noise(y - risk), starts) / np.add.reduceat(weight, starts)
         overfit = _ISOTONIC_OVERFIT * variances.sum() / weight.sum()
         rate = self.survey.proportion(y, self.level)
         parts = {}
@@ -157,15 +155,24 @@ class Assessor:
         spreads = rates * (1 - rates)
         return parts | {"Uncertainty": Interval(spreads[0], spreads.min(), spreads.max())}
 
+    def _noise(self, residuals: Floats) -> Floats:
+        """Each row's part in the variance of a weighted sum of the outcomes around it."""
+        return np.square(self.sample.weight[0] * residuals)
+
+    def _error_intervals(
+        self, observed: AbsoluteErrors, gap: Floats, noise: Floats
+    ) -> list[Interval]:
+        return error_intervals(observed, gap, noise, self.level)
+
     def _from_curve(
-        self, smooth: Smooth, thresholds: Sequence[float], simulations: int, stream: RRandom
+        self, smooth: FittedCurve, thresholds: Sequence[float], simulations: int, stream: RRandom
     ) -> tuple[dict[str, Interval], dict[str, Interval]]:
         p, weight = self._p, self.sample.weight[0]
         places = np.clip(quantiles(p, weight, np.linspace(0, 1, _QUANTILES)), *smooth.reach)
         heights, noise = smooth.at(places), smooth.simulate(places, self.level, simulations, stream)
         noise *= self.survey.critical_value(self.level) / critical_value(self.level)
         observed = absolute_errors(smooth.fitted - p, weight)
-        intervals = error_intervals(observed, (heights - places)[::4], noise[:, ::4], self.level)
+        intervals = self._error_intervals(observed, (heights - places)[::4], noise[:, ::4])
         errors = dict(zip(CURVE_ERRORS, intervals, strict=True))
         errors["ECI"] = Interval(*(100 * value for value in errors["ECI"]))
         at_thresholds, fitted = {}, np.where(np.isnan(smooth.fitted), p, smooth.fitted)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -32,6 +32,20 @@ _BLOCK = 1 << 15
 _CHECKED = 200  # places
 _MOST_PARAMETERS = 15  # a sound loess is worth 4 to 8
 _MOST_VARIANCE = 2  # times that at any subject, or of a single outcome
+
+
+class FittedCurve(Protocol):
+    """What is read off a curve of any kind of outcome. See `Smooth`."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def reach(self) -> tuple[float, float]: ...
+    @property
+    def fitted(self) -> Floats: ...
+    def at(self, grid: Floats) -> Floats: ...
+    def band(self, grid: Floats, level: float) -> tuple[Floats, Floats]: ...
+    def simulate(self, grid: Floats, level: float, count: int, stream: RRandom) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -136,12 +150,12 @@ class Smooth:
         errors are as large as at the most variable risk in the band that lies towards the diagonal.
         """
         height, basis = self.at(grid), self.basis(grid)
-        errors = _correlated(basis, self.covariance, count, stream)
+        errors = correlated(basis, self.covariance, count, stream)
         if self.on_logits:
             return np.asarray(expit(logit(height) + errors) - height)
         nearest = np.clip(grid, *self.band(grid, level))
         lacking = np.maximum(nearest * (1 - nearest) - height * (1 - height), 0)
-        return errors + _correlated(basis, self._moments[0], count, stream) * np.sqrt(lacking)
+        return errors + correlated(basis, self._moments[0], count, stream) * np.sqrt(lacking)
 
     def _inside(self, grid: Floats) -> np.ndarray:
         return (grid >= self.reach[0]) & (grid <= self.reach[1])
@@ -152,7 +166,7 @@ class Smooth:
         return np.where(self._inside(grid), np.abs(row_dot(dense @ covariance, dense)), np.nan)
 
 
-def _correlated(basis: Any, covariance: Floats, count: int, stream: RRandom) -> Floats:
+def correlated(basis: Any, covariance: Floats, count: int, stream: RRandom) -> Floats:
     """(count, places) normal errors of a curve whose coefficients have this covariance."""
     normals = stream.rnorm(count * len(covariance)).reshape(count, -1)
     spreads, axes = np.linalg.eigh(covariance)

@@ -8,19 +8,31 @@ import numpy as np
 import pandas as pd
 
 from rmscal.data.vectors import Vector
-from rmscal.errors import RmscalError
+from rmscal.errors import RmscalError, warn
 from rmscal.outcomes.categorical import Binary
 from rmscal.outcomes.outcome import Outcome
+from rmscal.outcomes.survival import Survival
 
-_MARK = "rmscal.event"
+_MARK, _HORIZON = "rmscal.event", "rmscal.horizon"
 _PLAIN_PAIRS = (["no", "yes"], ["n", "y"], ["false", "true"])
 
 
 def marked(risks: pd.Series, outcome: Outcome) -> pd.Series:
-    """A binary model's risks, which now carry their event wherever the Series goes."""
+    """A model's risks, which now carry their event, or their horizon, wherever the Series goes."""
     if isinstance(outcome, Binary):
         risks.attrs[_MARK] = [outcome.name, *outcome.levels]
+    if isinstance(outcome, Survival):
+        risks.attrs[_HORIZON] = outcome.horizon
     return risks
+
+
+def check_same_horizon(p: Any, outcome: Survival) -> None:
+    own = getattr(p, "attrs", {}).get(_HORIZON)
+    if own is not None and own != outcome.horizon:
+        warn(
+            f"p was predicted for u = {own:g}, but is compared with the outcomes at u = "
+            f"{outcome.horizon:g}. If that is meant, pass p.to_numpy()."
+        )
 
 
 def event_of(p: Any, name: str, y: Vector) -> str | None:

@@ -27,12 +27,14 @@ class Outcome(ABC):
         name: The column or expression.
         is_risk: Whether a prediction is the probability of an event, and not a mean.
         is_one_event: Whether that event is all there is to predict.
+        link: The scale on which a risk is recalibrated.
     """
 
     name: str
 
     is_risk: ClassVar[bool]
     is_one_event: ClassVar[bool] = False
+    link: ClassVar[str] = "logit"
     dtype: ClassVar[type]
 
     @property

@@ -36,7 +36,7 @@ class Survival(Outcome):
     time_name: str = "time"
     horizon: float | None = None
 
-    is_risk, dtype = True, float
+    is_risk, link, dtype = True, "cloglog", float
 
     @classmethod
     def of(cls, given: Surv) -> Self:

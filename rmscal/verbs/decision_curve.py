@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
+from rmscal.data.surv import Surv
 from rmscal.display import decision_plot
 from rmscal.display.numbers import percent, significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
-from rmscal.errors import RmscalError, confidence_level
+from rmscal.errors import RmscalError, confidence_level, flag
 from rmscal.measures.net_benefit import NetBenefit
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.threads import single_threaded_blas
 from rmscal.resampling.options import ResamplingOptions
 from rmscal.signatures import changed, spelt_out
-from rmscal.verbs.external.observations import Observations, observe, to_thresholds
+from rmscal.verbs.external.censored import observe_at
+from rmscal.verbs.external.observations import Observations, to_thresholds
 from rmscal.verbs.internal.resampled import Resampled, ResampledResult
 from rmscal.verbs.internal.study import Study
 
@@ -83,12 +85,14 @@ def decision_curve(
     Args:
         p: Predicted probabilities; or a fit, whose net benefit is then corrected for optimism. The
             resampling options, from `rule` on, are for a fit.
-        y: With predictions, the outcomes.
+        y: With predictions, the outcomes: two values, or a `Surv` with its horizon as `u`.
         thresholds: Risks from 0 to below 1. By default 0.01, 0.02, ..., 0.99.
         weights: With predictions, sampling weights.
         event: With predictions, the value of `y` that they predict, as in `assess`.
         cluster: A label per row, where rows with the same one are not independent.
         conf_int: The level of the limits.
+        as_rms: With a `Surv`, use the Kaplan-Meier risk among those treated, as R's packages do.
+            With a fit, reproduce R's resampling even where it is wrong.
 
     Returns:
         Net benefit with its limits, beside that of treating all and of treating none.
@@ -111,24 +115,24 @@ def decision_curve(
             study.model.outcome.require_risk("decision_curve")
             measure = study.model.outcome.net_benefit(cuts)
             return corrected_decision_curve(study, measure, *study.run([measure]))
-    if given := [
-        name for name in changed(ResamplingOptions, options) if name not in ("cluster", "conf_int")
-    ]:
+    own = ("cluster", "conf_int", "u", *(["as_rms"] if isinstance(y, Surv) else []))
+    if given := [name for name in changed(ResamplingOptions, options) if name not in own]:
         raise RmscalError(f"{given[0]}= is for resampling a fit, not for predictions and outcomes.")
-    seen = observe(p, y, event, weights=weights, cluster=options["cluster"])
+    as_rms, cluster = flag("as_rms", options["as_rms"]), options["cluster"]
+    seen = observe_at(p, y, options["u"], event, as_rms=as_rms, weights=weights, cluster=cluster)
     return decision_curve_of(seen, cuts, confidence_level(options["conf_int"]))
 
 
 def decision_curve_of(seen: Observations, thresholds: Floats, level: float) -> DecisionCurve:
-    measure = seen.outcome.net_benefit(thresholds)
-    with single_threaded_blas():
-        benefit = measure(seen.sample, "test")[0]
-        reach = seen.survey.wald_factor(level) * measure.standard_errors(seen.sample, seen.survey)
+    measure = NetBenefit(thresholds)
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        benefit, errors = seen.net_benefit(thresholds)
+    reach = seen.survey.wald_factor(level) * errors
     limits = np.clip([benefit - reach, benefit + reach], _worst(measure), 1)
     table = _table(measure, benefit, *limits)
     table.insert(3, "treat_all", measure.of_treating_all(seen.sample))
     notes = f"{seen.heading()}.", *seen.dropped, *seen.survey_notes()
-    return DecisionCurve(table, seen.event, level, notes)
+    return DecisionCurve(table, seen.event, level, (*notes, *seen.method_notes(), *seen.doubts()))
 
 
 def chosen_thresholds(thresholds: Any = None) -> Floats:

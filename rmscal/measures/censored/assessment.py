@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, cast
+from typing import cast
 
 import numpy as np
 
@@ -14,11 +14,12 @@ from rmscal.measures.censored.completion import Completion, GivenPrediction
 from rmscal.measures.censored.concordance import Concordances
 from rmscal.measures.censored.follow_up import EVENT
 from rmscal.measures.censored.line import CloglogLine, is_separated
-from rmscal.measures.censored.sample import CensoredSample
-from rmscal.measures.censored.split import split
+from rmscal.measures.censored.split import SplitSurvey
 from rmscal.measures.discrimination import Concordance, auc_score_limits, placements
+from rmscal.measures.errors_of_curve import AbsoluteErrors
 from rmscal.measures.sample import Sample
-from rmscal.measures.uncertainty import Interval, Survey
+from rmscal.measures.smooths import FittedCurve
+from rmscal.measures.uncertainty import Interval, Survey, critical_value
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
 
@@ -29,24 +30,16 @@ CONCORDANCES = ("Harrell's C", "Uno's C")
 class CensoredAssessor(Assessor):
     """`sample` and `survey` are of the cases and controls that `completion` makes of `subjects`."""
 
+    survey: SplitSurvey
     completion: Completion
     subjects: Survey
 
-    @classmethod
-    def of(cls, sample: CensoredSample, subjects: Survey, level: float) -> Self:
-        completion = cls._complete(sample)
-        return cls(*split(completion, subjects), level, completion, subjects)
-
     def table(
-        self, smooth: Any, thresholds: Sequence[float], simulations: int, stream: RRandom
+        self, smooth: FittedCurve, thresholds: Sequence[float], simulations: int, stream: RRandom
     ) -> dict[str, Interval]:
         rows, pairs = super().table(smooth, thresholds, simulations, stream), self._concordances()
         ranks = [self._rank(c, self.subjects.interval(c, moves, self.level)) for c, moves in pairs]
         return {"AUC": rows["AUC"], **dict(zip(CONCORDANCES, ranks, strict=True))} | rows
-
-    @staticmethod
-    def _complete(sample: CensoredSample) -> Completion:
-        return GivenPrediction(sample)
 
     def _concordances(self) -> list[tuple[float, Floats]]:
         pairs = Concordances(self.completion.sample)
@@ -99,8 +92,13 @@ class CensoredAssessor(Assessor):
             error = max(error, np.sqrt(self._mean(variance) * (weight @ weight)) / weight.sum())
         return self._interval(mean / error, (excess - mean) / error)
 
+    def _noise(self, residuals: Floats) -> Floats:
+        """A subject's case and control partly cancel."""
+        parts, subject = self.sample.weight[0] * residuals, self.survey.subject
+        return np.asarray(parts * np.bincount(subject, parts)[subject])
+
     def _from_curve(
-        self, smooth: Any, thresholds: Sequence[float], simulations: int, stream: RRandom
+        self, smooth: FittedCurve, thresholds: Sequence[float], simulations: int, stream: RRandom
     ) -> tuple[dict[str, Interval], dict[str, Interval]]:
         """Over whole subjects, whose outcomes play no further part."""
         ranking = self.completion.sample.risks.by_risk
@@ -110,9 +108,22 @@ class CensoredAssessor(Assessor):
             weight=weight[0],
             cluster=None if cluster is None else cluster[ranking.order[0]],
         )
-        whole = Assessor(Sample(ranking, ranking.score, weight), survey, self.level)
+        whole = _WholeSubjects(Sample(ranking, ranking.score, weight), survey, self.level)
         return whole._from_curve(smooth, thresholds, simulations, stream)
 
     def _population(self) -> Floats:
         """How many subjects each row stands for."""
         return np.asarray(self.completion.sample.weight * self.completion.shares.sum(axis=0))
+
+
+class _WholeSubjects(Assessor):
+    def _error_intervals(
+        self, observed: AbsoluteErrors, gap: Floats, noise: Floats
+    ) -> list[Interval]:
+        """A stiff curve errs alike for many subjects, which can only raise the median error much.
+
+        So its lower limit is at most the median of each subject's own.
+        """
+        mean, median, *others = super()._error_intervals(observed, gap, noise)
+        least = np.median(np.abs(gap) - critical_value(self.level) * noise.std(axis=0))
+        return [mean, median._replace(lower=min(median.lower, max(least, 0.0))), *others]

@@ -10,16 +10,17 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from rmscal.errors import RmscalError, choice
+from rmscal.measures import steps
 from rmscal.measures.censored.completion import KaplanMeierWeights
 from rmscal.measures.censored.fates import Worth
-from rmscal.measures.censored.follow_up import EVENT
+from rmscal.measures.censored.follow_up import EVENT, FollowUp
 from rmscal.measures.censored.hazards import Hazards
 from rmscal.measures.censored.proportional import AUSTIN_KNOTS, fit_spline
-from rmscal.measures.censored.sample import CensoredSample, cloglog, from_cloglog
+from rmscal.measures.censored.sample import CensoredSample, Risks, cloglog, from_cloglog
 from rmscal.measures.curves import CalibrationGap, Smoother
 from rmscal.measures.sample import Role, Sample
-from rmscal.measures.smooths import Smooth, _correlated, fit_smooth
-from rmscal.measures.uncertainty import Survey
+from rmscal.measures.smooths import FittedCurve, correlated, fit_smooth
+from rmscal.measures.uncertainty import Survey, cautious_score_interval
 from rmscal.numerics.arrays import Floats, row_dot
 from rmscal.numerics.lowess import lowess
 from rmscal.numerics.rrandom import RRandom
@@ -63,23 +64,51 @@ class CensoredGap(CalibrationGap):
 
 
 def fit_curve(
-    sample: CensoredSample, survey: Survey, name: str = SMOOTHERS[0], knots: int = AUSTIN_KNOTS
-) -> HazardCurve | Smooth:
+    sample: CensoredSample, survey: Survey, name: str, knots: int | None = None
+) -> FittedCurve:
     """One of `SMOOTHERS` for a sample of one set, or an error that says why not."""
     if name == "pseudo":
-        ranking = sample.risks.by_risk
-        values = ranking.arrange(_pseudo_values(sample))
-        rows = Sample(ranking, values, ranking.arrange(sample.weight))
-        cluster = None if survey.cluster is None else survey.cluster[ranking.order[0]]
-        robust = Survey(rows.weight[0], cluster, True, survey.n_rarer)
-        return replace(fit_smooth(rows, robust), name=name)
-    hazards = fit_spline(sample, knots) if name == "spline" else sample.hazards
+        rows, drawn = _in_order(sample, survey, _pseudo_values(sample))
+        return replace(fit_smooth(rows, replace(drawn, weighted=True)), name=name)  # not binomial
+    hazards = fit_spline(sample, knots or AUSTIN_KNOTS) if name == "spline" else sample.hazards
     if any(np.isnan(fit.coefficients).any() for fit in hazards.fits):
         raise RmscalError(
             f"The {name} curve has no finite fit: there are too few events, or too few distinct "
             'predictions. Use smoother="flexible" or smoother="bins".'
         )
     return HazardCurve(name, sample, survey, hazards)
+
+
+def binned(
+    sample: CensoredSample, survey: Survey, count: int, equal_width: bool, level: float
+) -> dict[str, Floats]:
+    """Kaplan-Meier or Aalen-Johansen in each bin; NaN where no one is followed to the horizon."""
+    follow_up, order = sample.follow_up, sample.risks.by_risk.order[0]
+    events = (follow_up.status == EVENT).astype(float)
+    bins = steps.binned(*_in_order(sample, survey, events), count, equal_width, level)
+    risk, variance, per_unit = np.full((3, len(bins["count"])), np.nan)
+    for place, rows in enumerate(np.split(order, np.cumsum(bins["count"])[:-1].tolist())):
+        weight, risks = survey.weight[rows], Risks(sample.risks.risk[:, rows])
+        own = FollowUp.until(follow_up.y[:, rows], follow_up.horizon)
+        weighted = KaplanMeierWeights(CensoredSample(risks, own, weight[None]))
+        if np.isnan(weighted.per_row).any():
+            continue
+        risk[place] = share = weighted.table.risk[0]
+        errors = weight * (weighted.pseudo_values() - share) / weight.sum()
+        errors = errors if survey.cluster is None else np.bincount(survey.cluster[rows], errors)
+        variance[place] = errors @ errors
+        masses, spread = weight * weighted.per_row[0] / weight.sum(), share * (1 - share)
+        per_unit[place] = variance[place] / spread if spread > 1e-12 else masses @ masses
+    lower, upper = cautious_score_interval(risk, variance, per_unit, survey.critical_value(level))
+    return bins | {"observed": risk, "lower": lower, "upper": upper}
+
+
+def _in_order(sample: CensoredSample, survey: Survey, values: Floats) -> tuple[Sample, Survey]:
+    """As the smoothers of a binary outcome take them."""
+    ranking = sample.risks.by_risk
+    rows = Sample(ranking, ranking.arrange(values), ranking.arrange(sample.weight))
+    cluster = None if survey.cluster is None else survey.cluster[ranking.order[0]]
+    return rows, replace(survey, weight=rows.weight[0], cluster=cluster)
 
 
 def _pseudo_values(sample: CensoredSample) -> Floats:
@@ -117,8 +146,8 @@ class HazardCurve:
 
     def band(self, grid: Floats, level: float) -> tuple[Floats, Floats]:
         """Pointwise limits."""
-        if not self._has_events:
-            return self.at(grid), self.at(grid) + 1
+        if self.survey.n_rarer < 2:
+            return 0 * self.at(grid), 0 * self.at(grid) + 1
         centre, slopes = self._linearised(grid)
         variance = np.abs(row_dot(slopes @ self._covariance, slopes))
         reach, height = self.survey.wald_factor(level) * np.sqrt(variance), self.at(grid)
@@ -128,7 +157,7 @@ class HazardCurve:
     def simulate(self, grid: Floats, level: float, count: int, stream: RRandom) -> Floats:
         """`count` rows of errors that the curve might have at `grid`."""
         centre, slopes = self._linearised(grid)
-        errors = _correlated(slopes, self._covariance, count, stream)
+        errors = correlated(slopes, self._covariance, count, stream)
         return from_cloglog(centre + errors) - from_cloglog(centre)
 
     @cached_property

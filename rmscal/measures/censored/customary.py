@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from rmscal.measures.censored.assessment import CensoredAssessor
-from rmscal.measures.censored.completion import Completion, KaplanMeierWeights, ScoreWeights
+from rmscal.measures.censored.completion import KaplanMeierWeights
 from rmscal.measures.censored.concordance import Concordances
 from rmscal.measures.censored.follow_up import EVENT
 from rmscal.measures.censored.line import is_separated
@@ -28,10 +28,6 @@ _COXPH_EPS = 1e-9
 @dataclass(frozen=True)
 class CustomaryAssessor(CensoredAssessor):
     """For outcomes without delayed entry."""
-
-    @staticmethod
-    def _complete(sample: CensoredSample) -> Completion:
-        return ScoreWeights(sample)
 
     def _concordances(self) -> list[tuple[float, Floats]]:
         pairs = Concordances(self.completion.sample)

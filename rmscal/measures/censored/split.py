@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from rmscal.measures.censored.completion import Completion
 from rmscal.measures.sample import Ranking, Sample
 from rmscal.measures.uncertainty import Interval, Survey, exact_limits
-from rmscal.numerics.arrays import Floats
+from rmscal.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,13 @@ class SplitSurvey(Survey):
 
     Attributes:
         subjects: How the subjects were drawn.
+        subject: Whose each part is.
         seen: Per subject, 1 if its fate at the horizon is known.
         carry: Takes the influence of the parts to that of the subjects.
     """
 
     subjects: Survey = field(kw_only=True)
+    subject: Ints = field(kw_only=True)
     seen: Floats = field(kw_only=True)
     carry: Callable[[Floats], Floats] = field(kw_only=True)
 
@@ -60,6 +63,5 @@ def split(completion: Completion, subjects: Survey) -> tuple[Sample, SplitSurvey
 
     cluster = None if subjects.cluster is None else subjects.cluster[parts // 2]
     seen = (follow_up.survived | (follow_up.status > 0)).astype(float)
-    return sample, SplitSurvey(
-        sample.weight[0], cluster, True, subjects.n_rarer, subjects=subjects, seen=seen, carry=carry
-    )
+    own: Any = {"subjects": subjects, "subject": parts // 2, "seen": seen, "carry": carry}
+    return sample, SplitSurvey(sample.weight[0], cluster, True, subjects.n_rarer, **own)

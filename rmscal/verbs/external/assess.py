@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 
 from rmscal.data.groups import OVERALL
+from rmscal.data.surv import Surv
 from rmscal.display import axes, calibration_plot
 from rmscal.display.numbers import percent, with_limits
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
-from rmscal.errors import choice, confidence_level, whole_number
-from rmscal.measures.assessment import Assessor
-from rmscal.measures.smooths import SMOOTHS, fit_smooth
+from rmscal.errors import RmscalError, choice, confidence_level, flag, whole_number
 from rmscal.numerics.rrandom import RRandom
 from rmscal.numerics.threads import single_threaded_blas
 from rmscal.verbs.external.cal_curve import (
@@ -26,7 +25,8 @@ from rmscal.verbs.external.cal_curve import (
     smooth_table,
     smoother_notes,
 )
-from rmscal.verbs.external.observations import Observations, observe, to_thresholds
+from rmscal.verbs.external.censored import observe_at
+from rmscal.verbs.external.observations import Observations, to_thresholds
 from rmscal.verbs.external.verdict import Verdict
 from rmscal.verbs.seeds import Seed
 
@@ -55,6 +55,7 @@ class Assessment(Printable):
         table: `estimate`, `lower` and `upper` per measure. With `by`, the index is (group, measure),
             and the last group is "Overall".
         counts: `n` and `events` per group.
+        non_events: Per group, how many are seen not to have the event.
         calibration: The curves that the errors are read from.
     """
 
@@ -63,6 +64,7 @@ class Assessment(Printable):
     calibration: CalibrationCurve
     notes: tuple[str, ...]
     origin: Seed
+    non_events: Mapping[str, int]
 
     @property
     def overall(self) -> pd.DataFrame:
@@ -148,7 +150,8 @@ class Assessment(Printable):
         return {name: self.table.xs(name) for name in self.counts.index}
 
     def _verdicts(self) -> dict[str, Verdict]:
-        return {name: Verdict(t, *self.counts.loc[name]) for name, t in self._tables().items()}
+        events, tables = self.counts["events"], self._tables().items()
+        return {name: Verdict(t, events[name], self.non_events[name]) for name, t in tables}
 
     def _caption(self, group: str) -> str:
         table, (n, events) = self._tables()[group], self.counts.loc[group]
@@ -162,6 +165,7 @@ def assess(
     p: Any,
     y: Any,
     *,
+    u: float | None = None,
     by: Any = None,
     thresholds: Any = None,
     weights: Any = None,
@@ -171,12 +175,14 @@ def assess(
     conf_int: float = 0.95,
     B: int = 1000,
     seed: int | RRandom | None = None,
+    as_rms: bool = False,
 ) -> Assessment:
     """Discrimination, calibration and overall accuracy of predictions made without these outcomes.
 
     Args:
         p: Predicted probabilities.
-        y: Outcomes with two values.
+        y: Outcomes with two values, or a `Surv`.
+        u: With a `Surv`, the horizon: `p` is the risk of the event by this time.
         by: A site, subgroup or period per row, for the same figures in each; or several such
             columns, for each combination.
         thresholds: Decision thresholds at which to read the observed risk.
@@ -185,18 +191,28 @@ def assess(
         event: The value of `y` that `p` predicts. It is needed for labels other than no and yes,
             unless `p` is a model's own predictions. Of two numbers it is the larger.
         smoother: "loess", "lowess" or "spline". By default loess, or lowess where ties or
-            skew make loess swing.
+            skew make loess swing. With a `Surv`, "flexible", "spline" or "pseudo", as in `cal_curve`.
         conf_int: The level of the intervals.
         B: How many curves to simulate for the limits of ICI and its kin. Nothing else is random.
         seed: For that simulation. Without one, a seed is drawn and kept in the result.
+        as_rms: With a `Surv`, give the figures of R's riskRegression and survival packages, which
+            are biased if censoring depends on risk.
 
     Returns:
         A table of measures with their intervals, the calibration curve, and a verdict in words.
+        A `Surv` adds Harrell's and Uno's C.
 
     Examples:
         >>> p, y = [0.1, 0.2, 0.3, 0.6, 0.7, 0.9] * 10, [0, 0, 1, 0, 1, 1] * 10
         >>> assess(p, y, seed=1).table.loc["AUC"].round(3).tolist()
         [0.889, 0.808, 0.97]
+
+        >>> import rmscal as rc
+        >>> data = rc.datasets.gbsg()
+        >>> risk = 1 - 0.7 ** (data["nodes"] ** 0.5)
+        >>> result = assess(risk, rc.Surv(data["rfstime"], data["status"]), u=1826, seed=1)
+        >>> result.table.loc["Observed/expected"].round(2).tolist()
+        [1.06, 0.97, 1.15]
 
     References:
         Van Calster et al. (2016). A calibration hierarchy for risk models was defined. J Clin
@@ -207,12 +223,16 @@ def assess(
 
         DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
         receiver operating characteristic curves. Biometrics 44, 837-845.
+
+        McLernon et al. (2023). Assessing performance and clinical usefulness in prediction models
+        with survival outcomes. Ann Intern Med 176, 105-114.
     """
     level, cuts = confidence_level(conf_int), to_thresholds(thresholds, 100).tolist()
-    smoother = smoother and choice("smoother", smoother, SMOOTHS)
     simulations = whole_number("B", B, 20, MAX_SIMULATIONS)
-    seen = observe(p, y, event, weights=weights, cluster=cluster, by=by)
-    return assessment(seen, seed, cuts, smoother, level, simulations)
+    if flag("as_rms", as_rms) and not isinstance(y, Surv):
+        raise RmscalError("as_rms= is for a Surv. For rms's figures of a binary y, use val_prob.")
+    seen = observe_at(p, y, u, event, as_rms=as_rms, weights=weights, cluster=cluster, by=by)
+    return assessment(seen, seed, cuts, seen.smoother(smoother), level, simulations)
 
 
 def assessment(
@@ -229,18 +249,19 @@ def assessment(
     with single_threaded_blas(), np.errstate(all="ignore"):
         for name, group in groups.items():
             own = stream if name == OVERALL else copy.copy(stream)  # no group depends on another
-            smooth = fit_smooth(group.sample, group.survey, smoother)
-            rows = Assessor(group.sample, group.survey, level).table(smooth, cuts, simulations, own)
+            smooth = group.smooth(smoother)
+            rows = group.assessor(level).table(smooth, cuts, simulations, own)
             tables[name] = pd.DataFrame(rows.values(), pd.Index(rows, name="measure"), dtype=float)
             drawn = smooth_table(smooth, None, "binomial", level)
             curves[name if seen.by else None] = Curve(group, smooth.name, drawn)
-    counts = {name: (len(group.y), int(group.y.sum())) for name, group in groups.items()}
+    counts = {name: (group.n, int(group.cases.sum())) for name, group in groups.items()}
     return Assessment(
         pd.concat(tables, names=["group"]) if seen.by else tables[OVERALL],
         pd.DataFrame(counts, ["n", "events"]).T,
         curve_result(seen, curves, level, []),
         (*_notes(seen, groups, curves, cuts), *origin.notes()),
         origin,
+        {name: int(group.controls.sum()) for name, group in groups.items()},
     )
 
 
@@ -251,13 +272,13 @@ def _notes(
     thresholds: Sequence[float],
 ) -> list[str]:
     notes = [f"{seen.heading()}. {_INTERCEPTS.format([*curves.values()][-1].smoother)}"]
-    notes += smoother_notes(curves)
+    notes += [*seen.definitions(), *smoother_notes(curves)]
     if thresholds:
         notes.append(_ACROSS)
     notes += [*seen.dropped, *seen.certainty_notes(), *seen.survey_notes()]
     for name, group in groups.items():
         where = "" if name == OVERALL else f"{name}: "
-        notes += [where + note for note in group.separation_notes()]
+        notes += [where + note for note in (*group.doubts(), *group.separation_notes())]
         if group.cluster is not None and group.survey.n_units < _FEW_CLUSTERS:
             notes.append(f"{where}So few clusters ({group.survey.n_units}) give rough limits.")
     if seen.cluster is not None and any(group.cluster is None for group in groups.values()):

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 
 from rmscal.data.frames import to_numbers
 from rmscal.data.groups import OVERALL
+from rmscal.data.surv import to_horizon
 from rmscal.data.vectors import to_series
 from rmscal.display import calibration_plot
+from rmscal.display.axes import at_any_horizon, horizon_name
 from rmscal.display.calibration_plot import Distribution
 from rmscal.display.numbers import count, percent
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
-from rmscal.errors import RmscalError, choice, confidence_level, flag, warn, whole_number
+from rmscal.errors import RmscalError, choice, confidence_level, flag, listing, warn, whole_number
 from rmscal.measures import steps
 from rmscal.measures.curves import distribution, interpolate
-from rmscal.measures.smooths import SMOOTHS, SPLINE_KNOTS, Smooth, fit_smooth
+from rmscal.measures.smooths import FittedCurve, Smooth
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.threads import single_threaded_blas
-from rmscal.verbs.external.observations import Observations, observe
+from rmscal.verbs.external.censored import observe_at
+from rmscal.verbs.external.observations import Observations
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,6 +82,7 @@ class CalibrationCurve(Printable):
         for group, curve in self._curves().items():
             name = (
                 ", ".join(filter(None, (label, group and self.title(group))))
+                or horizon_name(self.event)
                 or self.smoother.capitalize()
             )
             ax = calibration_plot.risk_curve(
@@ -123,22 +127,21 @@ class _Recipe:
     grid: int | Floats | None
     bins: int
     equal_width: bool
-    knots: int
+    knots: int | None
     conf_int: float
     as_rms: bool
 
     def __call__(self, seen: Observations) -> Curve:
         if self.smoother in ("bins", "isotonic"):
             return Curve(seen, self.smoother, self._steps(seen))
-        smooth = fit_smooth(seen.sample, seen.survey, self.smoother, self.knots, self.as_rms)
+        smooth = seen.smooth(self.smoother, self.knots, self.as_rms)
         return Curve(seen, smooth.name, smooth_table(smooth, self.grid, self.band, self.conf_int))
 
     def _steps(self, seen: Observations) -> pd.DataFrame:
-        sample, x = seen.sample, seen.sample.predicted[0]
         if self.smoother == "bins":
-            bins = steps.binned(sample, seen.survey, self.bins, self.equal_width, self.conf_int)
-            curve = pd.DataFrame(bins)
+            curve = pd.DataFrame(seen.bins(self.bins, self.equal_width, self.conf_int))
             return curve if self.band else curve.assign(lower=np.nan, upper=np.nan)
+        sample, x = seen.sample, seen.sample.predicted[0]
         corners, heights = steps.isotonic(x, sample.observed[0], sample.weight[0])
         grid = corners if self.grid is None else _points(self.grid, x[0], x[-1])
         observed = interpolate(grid, corners, heights)
@@ -151,6 +154,7 @@ def cal_curve(
     p: Any,
     y: Any,
     *,
+    u: Any = None,
     smoother: str | None = None,
     band: str | None = "binomial",
     grid: Any = None,
@@ -168,9 +172,13 @@ def cal_curve(
 
     Args:
         p: Predicted probabilities.
-        y: Outcomes with two values.
+        y: Outcomes with two values, or a `Surv`.
+        u: With a `Surv`, the horizon: `p` is the risk of the event by this time. Or several,
+            for a curve each; `p` then has a column for each.
         smoother: R's "loess" or "lowess"; "spline" (restricted cubic, on the logit); "bins"; or
             "isotonic" (CORP). By default loess, or lowess where ties or skew make loess swing.
+            With a `Surv`: "flexible" (the default), which lets hazards be non-proportional;
+            Austin's Cox "spline"; loess of "pseudo" values; or Kaplan-Meier in "bins".
         band: "binomial"; "constant" for R's own loess curve and band; or None.
         grid: Where to read the curve: risks, or how many points. By default 80, or an isotonic
             curve's corners.
@@ -180,9 +188,10 @@ def cal_curve(
         event: The value of `y` that `p` predicts, as in `assess`.
         bins: How many bins; 10 by default.
         strategy: Bins of equal width ("uniform", the default) or equal count ("quantile").
-        knots: The spline's; 5 by default.
+        knots: The spline's; 5 by default, or 3 with a `Surv`.
         conf_int: The level of the band.
-        as_rms: Give R's loess or lowess curve even where it swings, or leaves 0 to 1.
+        as_rms: Give R's loess or lowess curve even where it swings, or leaves 0 to 1. With a
+            `Surv`, make the spline the default.
 
     Returns:
         The curve and its pointwise band.
@@ -199,10 +208,16 @@ def cal_curve(
         Dimitriadis, Gneiting and Jordan (2021). Stable reliability diagrams for probabilistic
         classifiers. PNAS 118, e2016191118.
     """
-    smoother = smoother and choice("smoother", smoother, (*SMOOTHS, "bins", "isotonic"))
+    columns: Any = {"weights": weights, "cluster": cluster, "by": by}
+    horizons = {
+        name: observe_at(risks, y, horizon, event, **columns)
+        for name, (risks, horizon) in _by_horizon(p, u, by).items()
+    }
+    *_, seen = horizons.values()
     band = choice("band", band, ("binomial", "constant")) if band else None
     if as_rms := flag("as_rms", as_rms) or band == "constant":
-        smoother = smoother or "loess"
+        smoother = smoother or seen.smoother_in_r
+    smoother = seen.smoother(smoother, "bins", "isotonic")
     for name, value, applies in (
         ("bins", bins, smoother == "bins"),
         ("strategy", strategy, smoother == "bins"),
@@ -221,13 +236,14 @@ def cal_curve(
         _checked_grid(grid),
         whole_number("bins", 10 if bins is None else bins, 1, MAX_GRID),
         choice("strategy", strategy or "uniform", ("uniform", "quantile")) == "uniform",
-        whole_number("knots", SPLINE_KNOTS if knots is None else knots, 3, 10),
+        None if knots is None else whole_number("knots", knots, 3, 10),
         confidence_level(conf_int),
         as_rms,
     )
-    seen = observe(p, y, event, weights=weights, cluster=cluster, by=by)
-    notes = seen.certainty_notes() if smoother == "spline" else []
+    notes = seen.certainty_notes() if smoother in ("spline", "flexible") else []
     with single_threaded_blas(), np.errstate(all="ignore"):
+        if None not in horizons:
+            return _of_horizons({name: recipe(each) for name, each in horizons.items()}, conf_int)
         if seen.by is None:
             return curve_result(seen, {None: recipe(seen)}, conf_int, notes)
         curves: dict[str | None, Curve] = {}
@@ -242,6 +258,33 @@ def cal_curve(
     return curve_result(seen, curves, conf_int, notes)
 
 
+def _by_horizon(p: Any, u: Any, by: Any) -> dict[str | None, tuple[Any, Any]]:
+    """Each horizon's name, risks and value. A single one has no name."""
+    if not np.ndim(u):
+        return {None: (p, u)}
+    horizons = [to_horizon(each) for each in u]
+    if by is not None:
+        raise RmscalError("by= and several horizons do not go together. Call this once for each u.")
+    if np.shape(p)[1:] != (len(horizons),) or len(set(horizons)) < max(len(horizons), 1):
+        raise RmscalError(
+            f"For u = {listing(horizons)}, p must have a column of risks for each distinct horizon, "
+            f"but has the shape {np.shape(p)}."
+        )
+    table = p if isinstance(p, pd.DataFrame) else None
+    columns = np.asarray(p).T if table is None else (column for _, column in table.items())
+    return {f"u = {at:g}": (risks, at) for risks, at in zip(columns, horizons, strict=True)}
+
+
+def _of_horizons(curves: Mapping[str | None, Curve], conf_int: float) -> CalibrationCurve:
+    *_, last = curves.values()
+    results = [curve_result(c.seen, {name: c}, conf_int, []) for name, c in curves.items()]
+    return replace(
+        curve_result(last.seen, curves, conf_int, []),
+        event=at_any_horizon(last.seen.event),
+        notes=tuple(dict.fromkeys(note for result in results for note in result.notes)),
+    )
+
+
 def curve_result(
     seen: Observations, curves: Mapping[str | None, Curve], conf_int: float, notes: list[str]
 ) -> CalibrationCurve:
@@ -251,13 +294,15 @@ def curve_result(
         [*curves.values()][-1].smoother,
         conf_int,
         seen.event,
-        len(seen.y),
+        seen.n,
         int((~seen.used).sum()),
         {level: distribution(curve.seen.sample) for level, curve in curves.items()},
         (
             f"{seen.heading()}.",
             *seen.dropped,
             *seen.survey_notes(),
+            *seen.method_notes(),
+            *seen.doubts(),
             *smoother_notes(curves),
             *notes,
         ),
@@ -273,10 +318,10 @@ def smoother_notes(curves: Mapping[str | None, Curve]) -> list[str]:
 
 
 def smooth_table(
-    smooth: Smooth, grid: int | Floats | None, band: str | None, conf_int: float
+    smooth: FittedCurve, grid: int | Floats | None, band: str | None, conf_int: float
 ) -> pd.DataFrame:
     points = _points(GRID_POINTS if grid is None else grid, *smooth.reach)
-    limits = smooth.constant_variance_band if band == "constant" else smooth.band
+    limits = cast(Smooth, smooth).constant_variance_band if band == "constant" else smooth.band
     return _table(points, smooth.at(points), *(limits(points, conf_int) if band else (np.nan,) * 2))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,15 @@ from rmscal.data.doubts import check_spelling
 from rmscal.data.frames import aligned, check_row_count, column_name, to_numbers, to_weights
 from rmscal.data.groups import OVERALL, columns_of, crossed, names_in
 from rmscal.data.left_out import drop_incomplete
+from rmscal.data.surv import Surv
 from rmscal.data.vectors import Vector, to_series, to_vector
 from rmscal.display.numbers import plural
-from rmscal.errors import RmscalError, listing, warn
+from rmscal.errors import RmscalError, choice, listing, warn
+from rmscal.measures import steps
+from rmscal.measures.assessment import Assessor
+from rmscal.measures.net_benefit import NetBenefit
 from rmscal.measures.sample import Ranking, Sample
+from rmscal.measures.smooths import SMOOTHS, SPLINE_KNOTS, FittedCurve, fit_smooth
 from rmscal.measures.uncertainty import Survey
 from rmscal.numerics.arrays import Bools, Floats
 from rmscal.outcomes.coding import code_levels
@@ -25,8 +30,9 @@ from rmscal.outcomes.event import event_of
 from rmscal.outcomes.outcome import Outcome
 
 _MOST_NAMES = 5  # a longer list is more likely labels, with some rows missing
+_SWAPPED = "p and y look swapped: predictions come first, and outcomes second."
 _HELD = (
-    "On the logit scale they count as 0.001 and 0.999, or as just beyond the other risks if those "
+    "On the {} scale they count as 0.001 and 0.999, or as just beyond the other risks if those "
     "go further."
 )
 
@@ -50,6 +56,29 @@ class Observations:
     dropped: tuple[str, ...] = ()
     by_name: str | None = None
 
+    smoother_in_r: ClassVar[str] = "loess"
+    smoother_of_ties: ClassVar[str | None] = "lowess"
+    if_reversed: ClassVar[str] = "They may be the risk of the other value: say which with event=."
+
+    @property
+    def n(self) -> int:
+        return len(self.p)
+
+    @property
+    def cases(self) -> Bools:
+        """Who is seen to have the event."""
+        return np.asarray(self.y == 1)
+
+    @property
+    def controls(self) -> Bools:
+        """Who is seen not to."""
+        return np.asarray(self.y == 0)
+
+    @cached_property
+    def weight(self) -> Floats:
+        """Scaled to a mean of 1."""
+        return np.ones(self.n) if self.weights is None else self.weights / self.weights.mean()
+
     @property
     def event(self) -> str:
         return self.outcome.label
@@ -57,7 +86,7 @@ class Observations:
     @cached_property
     def sample(self) -> Sample:
         """With weights as sampling weights: scaled to a mean of 1."""
-        return self.weighed_by(None if self.weights is None else self.weights / self.weights.mean())
+        return self.weighed_by(None if self.weights is None else self.weight)
 
     def weighed_by(self, weights: Floats | None) -> Sample:
         ranking = Ranking(self.p[None], "risk")
@@ -75,7 +104,27 @@ class Observations:
     @property
     def n_rarer(self) -> int:
         """How many have the event, or lack it if that is rarer."""
-        return int(min(self.y.sum(), len(self.y) - self.y.sum()))
+        return int(min(self.cases.sum(), self.controls.sum()))
+
+    def smoother(self, given: object, *others: str) -> str | None:
+        """The option, checked. `others` are curves that are not smooth, where they are offered."""
+        return choice("smoother", given, (*SMOOTHS, *others)) if given else None
+
+    def smooth(
+        self, name: str | None, knots: int | None = None, as_rms: bool = False
+    ) -> FittedCurve:
+        return fit_smooth(self.sample, self.survey, name, knots or SPLINE_KNOTS, as_rms)
+
+    def bins(self, count: int, equal_width: bool, level: float) -> dict[str, Floats]:
+        return steps.binned(self.sample, self.survey, count, equal_width, level)
+
+    def assessor(self, level: float) -> Assessor:
+        return Assessor(self.sample, self.survey, level)
+
+    def net_benefit(self, thresholds: Floats) -> tuple[Floats, Floats]:
+        """With its standard errors."""
+        measure = NetBenefit(thresholds)
+        return measure(self.sample, "test")[0], measure.standard_errors(self.sample, self.survey)
 
     def groups(self, overall: bool = True) -> dict[str, Observations]:
         """Those of `by`, if any, and then all the rows."""
@@ -83,17 +132,29 @@ class Observations:
         rows = (np.flatnonzero(by.values == code) for code in range(len(by.levels)))
         return dict(zip(by.levels, map(self.take, rows), strict=True)) | everyone
 
-    def take(self, rows: Any) -> Observations:
+    def take(self, rows: Any) -> Self:
         """Some rows. Within a single cluster they are taken as independent."""
         weights, cluster = (v if v is None else v[rows] for v in (self.weights, self.cluster))
         if cluster is not None and np.ptp(cluster) == 0:
             cluster = None
         return replace(
-            self, p=self.p[rows], y=self.y[rows], weights=weights, cluster=cluster, by=None
+            self, p=self.p[rows], y=self.y[..., rows], weights=weights, cluster=cluster, by=None
         )
 
     def heading(self) -> str:
-        return f"n = {len(self.y):,}, of whom {int(self.y.sum()):,} with {self.event}"
+        return f"n = {self.n:,}, of whom {self.cases.sum():,} with {self.event}"
+
+    def method_notes(self) -> list[str]:
+        """How outcomes that were not seen are allowed for."""
+        return []
+
+    def definitions(self) -> list[str]:
+        """The same, and what else a reader of `assess` must know of its figures."""
+        return []
+
+    def doubts(self) -> list[str]:
+        """Why any figure from these rows may be unsound."""
+        return []
 
     def survey_notes(self) -> list[str]:
         notes = []
@@ -105,37 +166,57 @@ class Observations:
 
     def separation_notes(self) -> list[str]:
         """For a result that has a calibration slope."""
-        events, others = (self.p[self.y == outcome] for outcome in (1, 0))
-        if not len(events) or not len(others):
+        if not self.n_rarer:
             return ["Events or non-events are lacking, so some measures do not exist."]
-        apart = events.min() >= others.max() or events.max() <= others.min()
         note = "The predictions separate events from non-events, so no finite slope fits them."
-        return [note] if apart and np.ptp(self.p) > 0 else []
+        return [note] if self._separated and np.ptp(self.p) > 0 else []
 
-    def certainty_notes(self, treatment: str = _HELD) -> list[str]:
+    @property
+    def _separated(self) -> bool:
+        events, others = self.p[self.cases], self.p[self.controls]
+        return bool(events.min() >= others.max() or events.max() <= others.min())
+
+    def certainty_notes(self, treatment: str | None = None) -> list[str]:
         """For a result that has a fit on the logit scale."""
         certain = (self.p == 0) | (self.p == 1)
         if not certain.any():
             return []
+        contradicted = ((self.p == 0) & self.cases) | ((self.p == 1) & self.controls)
         return [
             f"Predictions of exactly 0 or 1: {certain.sum():,}, of which the outcome contradicts "
-            f"{(certain & (self.p != self.y)).sum():,}. {treatment}"
+            f"{contradicted.sum():,}. {treatment or _HELD.format(self.outcome.link)}"
         ]
 
 
 def observe(
+    p: Any, y: Any, event: object = None, *, scores: bool = False, **columns: Any
+) -> Observations:
+    """Pair the inputs row by row. With `scores`, `p` may be any numbers. `columns` go to `gather`."""
+    if isinstance(y, Surv):
+        raise RmscalError("This takes no censored outcome. Use assess(p, y, u=) or cal_curve.")
+    risk, outcome, rest = gather(p, y, **columns)
+    _check_outcome(risk, outcome)
+    if not scores:
+        check_risks(risk)
+    name = column_name(y) or "y"
+    event = event_of(p, name, outcome) if event is None else event
+    coded, events = code_levels(name, outcome, event)
+    return Observations(risk, events, coded, **rest)
+
+
+def gather(
     p: Any,
     y: Any,
-    event: object = None,
     *,
     weights: Any = None,
     cluster: Any = None,
     by: Any = None,
     by_argument: str = "by",
     regroup: Callable[[Vector], Vector] = lambda labels: labels,
-    scores: bool = False,
-) -> Observations:
-    """Pair the inputs row by row. With `scores`, `p` may be any numbers."""
+) -> tuple[Floats, Vector, dict[str, Any]]:
+    """The complete rows' predictions and outcomes, and the other fields of `Observations`."""
+    if isinstance(p, Surv):
+        raise RmscalError(_SWAPPED)
     if getattr(p, "ndim", 1) == 2 and p.shape[1] == 2:
         raise RmscalError("p has two columns. From predict_proba, pass the event's: p[:, 1].")
     if 0 < len(names := names_in(by, len(p) if hasattr(p, "__len__") else 0)) < _MOST_NAMES:
@@ -175,25 +256,16 @@ def observe(
         dropped += _ungrouped_notes(groups)
     if "cluster" in labels and np.ptp(labels["cluster"].values) == 0:
         raise RmscalError("cluster has one level, so no limits can allow for it. Leave it out.")
-    risk, outcome = risk[used], outcome.take(used)
-    _check_outcome(risk, outcome)
-    if not scores:
-        check_risks(risk)
-    name = column_name(y) or "y"
-    event = event_of(p, name, outcome) if event is None else event
-    coded, events = code_levels(name, outcome, event)
-    return Observations(
-        risk,
-        events,
-        coded,
-        used,
-        index,
-        None if weight is None else weight[used] * 1.0,
-        labels["cluster"].values if "cluster" in labels else None,
-        groups,
-        dropped,
-        ", ".join(name for name, _ in by_columns if name) or None,
-    )
+    rest = {
+        "used": used,
+        "index": index,
+        "weights": None if weight is None else weight[used] * 1.0,
+        "cluster": labels["cluster"].values if "cluster" in labels else None,
+        "by": groups,
+        "dropped": dropped,
+        "by_name": ", ".join(name for name, _ in by_columns if name) or None,
+    }
+    return risk[used], outcome.take(used), rest
 
 
 def _ungrouped_notes(groups: Vector) -> tuple[str, ...]:
@@ -247,7 +319,7 @@ def _check_outcome(risk: Floats, outcome: Vector) -> None:
     distinct = pd.unique(outcome.values)
     swapped = not outcome.is_factor and ((distinct > 0) & (distinct < 1)).any()
     if swapped and distinct.max() <= 1 and len(pd.unique(risk)) <= 2 and (risk % 1 == 0).all():
-        raise RmscalError("p and y look swapped: predictions come first, and outcomes second.")
+        raise RmscalError(_SWAPPED)
     if len(distinct) > 2:
         values = [outcome.levels[int(v)] for v in distinct] if outcome.is_factor else distinct
         raise RmscalError(f"y must have two values, such as 0 and 1, but has {listing(values, 5)}.")

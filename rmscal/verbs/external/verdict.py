@@ -18,8 +18,8 @@ class Verdict:
     """On one group: its table from `assess`, and its counts."""
 
     table: pd.DataFrame
-    n: int
     events: int
+    non_events: int
 
     def __str__(self) -> str:
         return f"{self.finding or self._no_finding()} {self._size()}"
@@ -46,7 +46,7 @@ class Verdict:
 
     @property
     def _rarer(self) -> int:
-        return min(self.events, self.n - self.events)
+        return min(self.events, self.non_events)
 
     def _level(self) -> list[str]:
         """With few events the ratio's limits are exact, and need no second opinion."""

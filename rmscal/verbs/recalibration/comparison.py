@@ -63,7 +63,7 @@ class BeforeAndAfter(Printable):
 
 
 def cross_fit(
-    n: int, cluster: Floats | None, folds: int | None, stream: RRandom, events: Floats | None = None
+    n: int, cluster: Floats | None, folds: int | None, stream: RRandom, events: Bools | None = None
 ) -> Iterator[Bools]:
     """The rows of each fold: whole clusters, or else an even share of the events."""
     codes: Ints | None = None if cluster is None else pd.factorize(cluster, sort=True)[0]

@@ -27,7 +27,8 @@ METHODS = ("logistic", "intercept", "isotonic", "prevalence", "shrink")
 class RecalibrationOptions(TypedDict, total=False):
     method: Annotated[str | None, Option(None, """
         "logistic" (Platt scaling, on logits; the default), "intercept", "isotonic", "prevalence" or
-        "shrink".""")]
+        "shrink". For a censored outcome the first two work on log(-log(1 - risk)).""")]
+    u: Annotated[float | None, Option(None, "For a censored outcome, the horizon of the risks.")]
     data: Annotated[Any, Option(None, "New rows, for a model to predict.")]
     prevalence: Annotated[tuple[float, float] | None, Option(None, """
         The event rate that the model was trained at, after any class weights or resampling, and the
@@ -69,6 +70,7 @@ def recalibrate(
     | Call | Returns |
     |---|---|
     | `recalibrate(p, y)` | a `Recalibration` of risks |
+    | `recalibrate(p, Surv(time, status), u=5)` | the same, of risks by a horizon |
     | `recalibrate(procedure)` | the same, fitted to out-of-fold predictions |
     | `recalibrate(prevalence=(0.5, 0.1))` | the same, from the two event rates alone |
     | `recalibrate(fit, data=new)` | an `UpdatedFit`, with a new intercept and overall slope |
