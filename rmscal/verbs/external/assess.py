@@ -271,8 +271,9 @@ def _notes(
     curves: dict[str | None, Curve],
     thresholds: Sequence[float],
 ) -> list[str]:
-    notes = [f"{seen.heading()}. {_INTERCEPTS.format([*curves.values()][-1].smoother)}"]
-    notes += [*seen.definitions(), *smoother_notes(curves)]
+    smoother = [*curves.values()][-1].smoother
+    notes = [f"{seen.heading()}. {_INTERCEPTS.format(smoother)}", *seen.definitions()]
+    notes += [*seen.curve_notes(smoother), *smoother_notes(curves)]
     if thresholds:
         notes.append(_ACROSS)
     notes += [*seen.dropped, *seen.certainty_notes(), *seen.survey_notes()]

@@ -289,9 +289,10 @@ def curve_result(
     seen: Observations, curves: Mapping[str | None, Curve], conf_int: float, notes: list[str]
 ) -> CalibrationCurve:
     tables = {level: curve.table for level, curve in curves.items()}
+    smoother = [*curves.values()][-1].smoother
     return CalibrationCurve(
         tables[None] if None in tables else pd.concat(tables, names=["group"]).droplevel(1),
-        [*curves.values()][-1].smoother,
+        smoother,
         conf_int,
         seen.event,
         seen.n,
@@ -301,7 +302,7 @@ def curve_result(
             f"{seen.heading()}.",
             *seen.dropped,
             *seen.survey_notes(),
-            *seen.method_notes(),
+            *seen.curve_notes(smoother),
             *seen.doubts(),
             *smoother_notes(curves),
             *notes,

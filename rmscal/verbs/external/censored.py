@@ -34,6 +34,12 @@ from rmscal.verbs.external.observations import Observations, check_risks, gather
 
 _FEW_AT_RISK = 10
 _SPLIT_SHARE = 0.2
+_ASSUMPTIONS = {
+    "spline": "The spline curve takes hazards to be proportional over all follow-up.",
+    "pseudo": "Pseudo-values take censoring to be unrelated to risk.",
+    "bins": "Observed risks are Kaplan-Meier's, or under competing risks Aalen-Johansen's. A bin "
+    "that no one is followed to the horizon in has none.",
+}
 
 
 def observe_at(
@@ -162,9 +168,12 @@ class CensoredObservations(Observations):
         if not self.follow_up.lost.any():
             return []
         return [
-            "Censoring may depend on the predicted risk: a censored row counts by its chance of the "
-            "event, given its prediction and its time."
+            "A censored row counts by its chance of the event, given its prediction and its time. "
+            "That stays right where censoring depends on the predicted risk."
         ]
+
+    def curve_notes(self, smoother: str) -> list[str]:
+        return [_ASSUMPTIONS[smoother]] if smoother in _ASSUMPTIONS else []
 
     def definitions(self) -> list[str]:
         notes = self.method_notes()

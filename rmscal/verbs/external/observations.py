@@ -148,8 +148,12 @@ class Observations:
         """How outcomes that were not seen are allowed for."""
         return []
 
+    def curve_notes(self, smoother: str) -> list[str]:
+        """What a curve by this smoother assumes of them."""
+        return []
+
     def definitions(self) -> list[str]:
-        """The same, and what else a reader of `assess` must know of its figures."""
+        """`method_notes`, and what else a reader of `assess` must know of its figures."""
         return []
 
     def doubts(self) -> list[str]:
