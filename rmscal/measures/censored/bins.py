@@ -7,7 +7,8 @@ import numpy as np
 from rmscal.measures.censored.follow_up import totals
 from rmscal.numerics.arrays import Floats, Ints
 
-_HELD = (-16.0, 3.0)  # risks of 1e-7, and 2e-9 short of 1
+_HIGHEST = 3.0  # a risk 2e-9 short of 1
+_WIDEST = 18.0  # so that a risk of 1e-300 does not crowd all the others into one bin
 _SLOTS = 256
 _BINS_PER_KNOT = 10
 _EVENTS_FOR_MORE_KNOTS = (1500, 4000)
@@ -29,7 +30,8 @@ class Bins:
     """
 
     def __init__(self, cloglog: Floats, weight: Floats, n_knots: int) -> None:
-        held, self.count = np.clip(cloglog, *_HELD), _BINS_PER_KNOT * n_knots
+        self._floor = np.minimum(cloglog.max(axis=1, keepdims=True), _HIGHEST) - _WIDEST
+        held, self.count = np.clip(cloglog, self._floor, _HIGHEST), _BINS_PER_KNOT * n_knots
         low, span = held.min(axis=1, keepdims=True), np.ptp(held, axis=1, keepdims=True)
         span = np.where(span > 1e-9, span, np.inf)
         slot = ((held - low) * ((_SLOTS - 0.5) / span)).astype(np.int64)
@@ -52,7 +54,7 @@ class Bins:
         self.nodes = self.columns(np.where(size > 0, means, low))
 
     def columns(self, cloglog: Floats) -> Floats:
-        return spline_columns(np.clip(cloglog, *_HELD), self.knots)
+        return spline_columns(np.clip(cloglog, self._floor, _HIGHEST), self.knots)
 
 
 def spline_columns(x: Floats, knots: Floats) -> Floats:

@@ -27,6 +27,7 @@ from rmscal.numerics.rrandom import RRandom
 
 SMOOTHERS = ("flexible", "spline", "pseudo")
 _BLOCK = 1 << 14
+_SMALL_BIN = 50
 
 
 def to_smoother(given: object, argument: str = "smoother", others: tuple[str, ...] = ()) -> str:
@@ -86,7 +87,7 @@ def binned(
     follow_up, order = sample.follow_up, sample.risks.by_risk.order[0]
     events = (follow_up.status == EVENT).astype(float)
     bins = steps.binned(*_in_order(sample, survey, events), count, equal_width, level)
-    risk, variance, per_unit = np.full((3, len(bins["count"])), np.nan)
+    risk, per_unit = np.full((2, len(bins["count"])), np.nan)
     for place, rows in enumerate(np.split(order, np.cumsum(bins["count"])[:-1].tolist())):
         weight, risks = survey.weight[rows], Risks(sample.risks.risk[:, rows])
         own = FollowUp.until(follow_up.y[:, rows], follow_up.horizon)
@@ -96,9 +97,11 @@ def binned(
         risk[place] = share = weighted.table.risk[0]
         errors = weight * (weighted.pseudo_values() - share) / weight.sum()
         errors = errors if survey.cluster is None else np.bincount(survey.cluster[rows], errors)
-        variance[place] = errors @ errors
         masses, spread = weight * weighted.per_row[0] / weight.sum(), share * (1 - share)
-        per_unit[place] = variance[place] / spread if spread > 1e-12 else masses @ masses
+        per_unit[place] = errors @ errors / spread if spread > 1e-12 else 0
+        if len(rows) < _SMALL_BIN or spread <= 1e-12:  # its own variance may miss how few are left
+            per_unit[place] = max(per_unit[place], masses @ masses)
+    variance = per_unit * risk * (1 - risk)
     lower, upper = cautious_score_interval(risk, variance, per_unit, survey.critical_value(level))
     return bins | {"observed": risk, "lower": lower, "upper": upper}
 
