@@ -11,11 +11,12 @@ import numpy as np
 from rmscal.errors import RmscalError, choice
 from rmscal.models.fits.fit import Fit
 from rmscal.models.from_statsmodels import is_statsmodels
+from rmscal.models.survival.fit import CoxFit
 from rmscal.numerics.rrandom import RRandom
 from rmscal.resampling.model import Model
 from rmscal.signatures import Option, changed, spelt_out
 from rmscal.verbs.external.forecasts import is_forecast
-from rmscal.verbs.recalibration import prevalence, quantiles, risks, update_model
+from rmscal.verbs.recalibration import prevalence, quantiles, risks, update_cox, update_model
 from rmscal.verbs.recalibration.quantiles import QuantileRecalibration
 from rmscal.verbs.recalibration.risks import Recalibration
 from rmscal.verbs.recalibration.update_model import UpdatedFit
@@ -74,6 +75,7 @@ def recalibrate(
     | `recalibrate(procedure)` | the same, fitted to out-of-fold predictions |
     | `recalibrate(prevalence=(0.5, 0.1))` | the same, from the two event rates alone |
     | `recalibrate(fit, data=new)` | an `UpdatedFit`, with a new intercept and overall slope |
+    | `recalibrate(cox, data=new, u=5)` | the same, with a new baseline at `u` and overall slope |
     | `recalibrate(fit, method="shrink")` | the same, shrunk by the bootstrap slope |
     | `recalibrate(fit, prevalence=(0.5, 0.1))` | the same, with a shifted intercept |
     | `recalibrate(forecast, y)` | a `QuantileRecalibration` |
@@ -120,18 +122,19 @@ def _operation(p: Any, y: Any, method: str | None) -> tuple[str, Callable[..., A
             f"recalibrate cannot take a {type(p).__name__}. Pass its predictions for new rows with "
             "their outcomes, or wrap it in procedure()."
         )
+    updates = update_cox if isinstance(p, CoxFit) else update_model
     if method == "shrink":
         if not isinstance(p, Fit):
             raise RmscalError(
-                f'method="shrink" needs a fit from lrm or ols, not a {type(p).__name__}.'
+                f'method="shrink" needs a fit from lrm, ols or cph, not a {type(p).__name__}.'
             )
-        return 'method="shrink"', update_model.shrink
+        return 'method="shrink"', updates.shrink
     if method == "prevalence":
         shift: Any = prevalence.of_model if isinstance(p, Fit) else prevalence.of_risks
         return 'method="prevalence"', shift
     if isinstance(p, Fit):
         if y is None or p.outcome.is_risk:
-            return "a model", update_model.update
+            return "a model", updates.update
         return "forecasts", quantiles.of_forecasts
     if isinstance(p, Model):
         return "a procedure", risks.of_procedure

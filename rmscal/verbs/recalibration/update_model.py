@@ -20,9 +20,14 @@ from rmscal.numerics.threads import single_threaded_blas
 from rmscal.regression.refitting import RegressionModel
 from rmscal.verbs.external.observations import observe
 from rmscal.verbs.internal.study import Study
-from rmscal.verbs.internal.validate import validate
+from rmscal.verbs.internal.validate import Validation, validate
 from rmscal.verbs.recalibration.risks import Recalibration, recalibrate_risks
 from rmscal.verbs.seeds import Seed
+
+NO_DATA = (
+    "A model is calibrated to its own rows already. Update it with new ones as data=, or correct "
+    'its overfitting with method="shrink".'
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,7 +35,7 @@ class UpdatedFit(Fit):
     """A model with recalibrated coefficients. It has no standard errors, and holds no data.
 
     Attributes:
-        recalibration: After an update of a binary model: the correction, with its cross-fitted
+        recalibration: After an update of a binary or Cox model: the correction, with its cross-fitted
             `.table` and `.plot()`.
     """
 
@@ -53,10 +58,7 @@ def update(
 ) -> UpdatedFit:
     """Refit the intercepts, and for "logistic" one common slope, to new data."""
     if data is None:
-        raise RmscalError(
-            "A model is calibrated to its own rows already. Update it with new ones as "
-            'data=, or correct its overfitting with method="shrink".'
-        )
+        raise RmscalError(NO_DATA)
     method = choice("To update a model, method", method, ("logistic", "intercept"))
     frame, y, logits = Frame(data), fit.outcomes(data), fit.predict(data, "lp")
     if not len(frame):
@@ -101,22 +103,28 @@ def shrink(
     """Multiply the slopes by the bootstrap's corrected slope, and refit the intercepts."""
     rows = fit.regression("Shrinking").rows
     result = validate(fit, B=B, seed=seed, cluster=cluster, n_jobs=n_jobs)
-    slope, record = float(result.table.loc["Slope", "index.corrected"]), result.resampled.record
-    if not slope > 0:
-        raise RmscalError(
-            f"The corrected slope is {slope:.3g}: the model has no signal left to shrink."
-        )
+    slope, notes = shrinkage(result, "intercept")
     weight = rows.by_record(rows.weight / rows.count) * (
         1 if rows.frequencies is None else rows.frequencies
     )
     intercepts, _ = _refit(
         fit, fit.predict(type="lp").to_numpy(), rows.by_record(rows.y), weight, slope
     )
+    return rescaled(fit, intercepts, slope, notes)
+
+
+def shrinkage(result: Validation, refitted: str) -> tuple[float, tuple[str, ...]]:
+    """The corrected slope, and the notes of a model that is shrunk by it."""
+    slope, record = float(result.table.loc["Slope", "index.corrected"]), result.resampled.record
+    if not slope > 0:
+        raise RmscalError(
+            f"The corrected slope is {slope:.3g}: the model has no signal left to shrink."
+        )
     note = (
         f"The coefficients were shrunk by {slope:.4f}, the corrected slope from {record.description} "
-        f"(seed {record.seed.start}), and the intercept was refitted."
+        f"(seed {record.seed.start}), and the {refitted} was refitted."
     )
-    return rescaled(fit, intercepts, slope, (note, *record.failures.notes()))
+    return slope, (note, *record.failures.notes())
 
 
 def rescaled(fit: Fit, intercepts: Floats, slope: float, notes: tuple[str, ...]) -> UpdatedFit:
