@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import io
+import tempfile
 import urllib.request
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,11 +17,15 @@ import pandas as pd
 from scipy.special import expit, logit
 
 import rmscal as rc
+from validation.published_survival import mclernon, vangeloven
 
 FIGURES = Path(__file__).parent / "reference" / "published.txt"
 _NOTES = "THOMASELOVE/432-notes/b9676e8d7912a18a25e8718100bce452f42f4a2d/data"
 _SLIDES = "THOMASELOVE/432-2021/c779add48062d243a70d81e13b74dbc841186c65/classes/class07/data"
+_COMPETING = "survival-lumc/ValidationCompRisks/426fb5d4a5aa43d0302bc7f42bc9dc4bed3a07d4/Data"
 FILES = {
+    "rdata.rds": (_COMPETING, "0e213f718f27a05a409426891b82529ff1395ec17c6eca117ca359389d400bda"),
+    "vdata.rds": (_COMPETING, "16006994a963dad458203c9fde1b178fa54add975b1c3409a3567f955ced71db"),
     "resect": (_NOTES, "92c95faadcac3666c0193d87d087df7102f0e51793dfedd97d55c21153775d4a"),
     "pollution": (_NOTES, "8106065ac9c0d82c4e5477c1707ca4b07659943319475c2f1a6aa6506d0e0622"),
     "leukem": (_NOTES, "be7828c3961861231a21866f18dd8bce11f1affec6ce01aa3a4d1dcfbfc38b79"),
@@ -67,18 +72,20 @@ def reader(folder: Path | None, site: str = "https://raw.githubusercontent.com")
     """Reads from `folder` if one is given, else from the pinned public address."""
 
     def read(name: str) -> pd.DataFrame:
-        place, checksum = FILES[name]
-        address = (
-            (folder.resolve() / f"{name}.csv").as_uri() if folder else f"{site}/{place}/{name}.csv"
-        )
+        (place, checksum), file = FILES[name], name if "." in name else f"{name}.csv"
+        address = (folder.resolve() / file).as_uri() if folder else f"{site}/{place}/{file}"
         try:
             with urllib.request.urlopen(address, timeout=20) as response:
                 content = response.read()
         except OSError as error:
-            raise Unavailable(f"{name}.csv could not be read: {error}") from None
+            raise Unavailable(f"{file} could not be read: {error}") from None
         if hashlib.sha256(content).hexdigest() != checksum:
             raise ValueError(f"{address} is not the published file: its checksum differs.")
-        return pd.read_csv(io.BytesIO(content))
+        if file.endswith(".csv"):
+            return pd.read_csv(io.BytesIO(content))
+        with tempfile.TemporaryDirectory() as kept:
+            Path(kept, file).write_bytes(content)
+            return rc.read(Path(kept, file))
 
     return read
 
@@ -224,5 +231,7 @@ CASES = {
     "pollution": pollution,
     "maleptsd": maleptsd,
     "leukem": leukem,
+    "mclernon": mclernon,
+    "vangeloven": vangeloven,
     "CalibrationCurves": calibrationcurves,
 }

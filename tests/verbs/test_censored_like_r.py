@@ -8,6 +8,7 @@ import pytest
 
 import rmscal as rc
 from tests.support import real, same
+from validation import published
 
 R = json.loads((Path(__file__).parents[2] / "validation/reference/at_horizon.json").read_text())
 Z = 1.959963984540054
@@ -73,3 +74,9 @@ def test_austins_curve(case):
     grid = np.clip(r["grid"], p.min(), p.max())
     curve = rc.cal_curve(p, rc.Surv(time, status), u=r["u"], smoother="spline", grid=grid).curve
     same(curve["observed"], r["spline"])
+
+
+def test_mclernons_figures():
+    figures = published.reproduce("mclernon", None)
+    assert figures
+    assert [figure for figure in figures if not figure.passes] == []
