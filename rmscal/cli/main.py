@@ -121,7 +121,7 @@ def validate(**given: Any) -> None:
 
 
 @main.command()
-@options.together(options.INPUT, options.OUTPUT, options.SUBGROUPS)
+@options.together(options.INPUT, options.OUTPUT, options.SUBGROUPS, options.HORIZON, options.AS_RMS)
 @options.resamples("Simulated curves behind the limits of ICI and its kin.  [default: 1000]")
 @options.smoother("loess, lowess or spline.  [default: loess]")
 def assess(**given: Any) -> None:

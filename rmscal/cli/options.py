@@ -105,6 +105,8 @@ INPUT = together(
     _option("cluster", "Rows with the same value belong together.", metavar="COLUMN"),
     _option("conf_int", "The level of the limits.  [default: 0.95]", type=float),
 )
+HORIZON = _option("u", "The horizon of a censored outcome.", type=float)
+AS_RMS = _flag("as_rms", "Reproduce R's figures even where they are wrong.")
 RESAMPLING = together(
     _option("method", "boot, crossvalidation, .632 or randomization.  [default: boot]"),
     _option("repeats", "Of cross-validation.  [default: 1]", type=int),
@@ -118,7 +120,8 @@ RESAMPLING = together(
         "force", "Terms that step-down keeps.", lambda item: int(item) if item.isdigit() else item
     ),
     _option("kint", "An ordinal model's intercept, from 1.  [default: the middle one]", type=int),
-    _flag("as_rms", "Reproduce R's figures even where they are wrong."),
+    HORIZON,
+    AS_RMS,
     _option("n_jobs", "Workers.  [default: the cores available]", type=int),
     click.option(
         "--progress/--no-progress", default=None, help="[default: for long runs in a terminal]"
