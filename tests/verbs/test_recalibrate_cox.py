@@ -3,6 +3,7 @@
 import pytest
 
 import rmscal as rc
+from rmscal.verbs.external.model_pairs import risks_and_outcomes
 from tests.support import real, refused, said, same
 
 U = 1500
@@ -52,3 +53,14 @@ def test_what_is_refused(halves):
         rc.recalibrate(
             rc.cph("Surv(time, status) ~ age", real("pbc"), cause=2), data=real("pbc"), u=U
         )
+
+
+def test_a_model_is_paired_with_its_own_reading_of_new_outcomes(halves):
+    fit, new = rc.cph("Surv(rfstime, status == 0) ~ nodes", halves[0]), halves[1]
+    p, y = risks_and_outcomes(fit, new, None, None, U)
+    same(p, fit.predict(new, u=U))
+    same(y.codes, 1 - new["status"])
+    with refused("reads its own outcome"):
+        risks_and_outcomes(fit, new, "status", None, U)
+    with refused("needs a horizon"):
+        risks_and_outcomes(fit, new, None, None)

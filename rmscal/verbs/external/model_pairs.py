@@ -7,14 +7,25 @@ from typing import Any
 import pandas as pd
 
 from rmscal.data.frames import Frame
+from rmscal.data.surv import Surv
 from rmscal.data.vectors import to_vector
 from rmscal.errors import RmscalError
 from rmscal.models.fits.fit import Fit
+from rmscal.models.survival.fit import CoxFit
 
 
-def risks_and_outcomes(model: Fit, data: Any, y: Any, event: object) -> tuple[pd.Series, pd.Series]:
+def risks_and_outcomes(
+    model: Fit, data: Any, y: Any, event: object, u: float | None = None
+) -> tuple[pd.Series, Any]:
     """The event is the model's own, unless `event` names it among other labels in `y`."""
-    outcome = model.outcome
+    outcome = model.outcome.at(u=u)
+    if isinstance(model, CoxFit):
+        if event is not None or not isinstance(y, Surv | None):
+            raise RmscalError(
+                f"The model reads its own outcome, {model.response}. Leave out the event, and leave "
+                "out the outcome or give it as a Surv."
+            )
+        return model.predict(data, u=u), model.outcomes(data) if y is None else y
     if not outcome.is_one_event:
         raise RmscalError(f"This needs a model of a binary outcome, which {outcome.name} is not.")
     if y is None and event is not None:
