@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from typing import Any
 
 import numpy as np
@@ -13,32 +14,54 @@ from rmscal.outcomes.categorical import Binary
 from rmscal.outcomes.outcome import Outcome
 from rmscal.outcomes.survival import Survival
 
-_MARK, _HORIZON = "rmscal.event", "rmscal.horizon"
+_MARK, _HORIZON, _FILTER = "rmscal.event", "rmscal.horizon", "rmscal.values"
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
+_FEWEST_BITS = 10  # as a power of two
 _PLAIN_PAIRS = (["no", "yes"], ["n", "y"], ["false", "true"])
 
 
 def marked(risks: pd.Series, outcome: Outcome) -> pd.Series:
-    """A model's risks, which now carry their event, or their horizon, wherever the Series goes."""
+    """A model's risks, which now carry their event, or their horizon, while they keep their values.
+
+    pandas hands `attrs` on even to `1 - risks`, so a Bloom filter of the values goes along.
+    """
     if isinstance(outcome, Binary):
         risks.attrs[_MARK] = [outcome.name, *outcome.levels]
     if isinstance(outcome, Survival):
         risks.attrs[_HORIZON] = outcome.horizon
+    if risks.attrs:
+        present = np.zeros(1 << max(_FEWEST_BITS, len(risks).bit_length() + 2), bool)
+        present[_places(risks, len(present))] = True
+        risks.attrs[_FILTER] = base64.b64encode(np.packbits(present).tobytes()).decode()
     return risks
 
 
+def _marks(p: Any) -> dict[Any, Any]:
+    """Those of some or all of a model's risks, in any order; none of what is computed from them."""
+    if not isinstance(p, pd.Series) or _FILTER not in p.attrs or p.dtype.kind != "f":
+        return {}
+    present = np.unpackbits(np.frombuffer(base64.b64decode(p.attrs[_FILTER]), np.uint8))
+    return p.attrs if present[_places(p, len(present))].all() else {}
+
+
+def _places(risks: pd.Series, size: int) -> np.ndarray:
+    values = risks.to_numpy(float, na_value=np.nan)
+    return values[~np.isnan(values)].view(np.uint64) * _SCATTER >> np.uint64(65 - size.bit_length())
+
+
 def check_same_horizon(p: Any, outcome: Survival) -> None:
-    own = getattr(p, "attrs", {}).get(_HORIZON)
+    own = _marks(p).get(_HORIZON)
     if own is not None and own != outcome.horizon:
         warn(
             f"p was predicted for u = {own:g}, but is compared with the outcomes at u = "
-            f"{outcome.horizon:g}. If that is meant, pass p.to_numpy()."
+            f"{outcome.horizon:g}. Predict for the same horizon."
         )
 
 
 def event_of(p: Any, name: str, y: Vector) -> str | None:
     """The level that `p` predicts where the user has not said; None for the larger of two numbers."""
     levels = y.as_factor().levels
-    own_name, *own_levels = getattr(p, "attrs", {}).get(_MARK, [None])
+    own_name, *own_levels = _marks(p).get(_MARK, [None])
     # Numbers under another name may be the model's own coding, in which 1 is the event.
     if sorted(own_levels) == sorted(levels) and (y.is_factor or name == own_name):
         return own_levels[1]

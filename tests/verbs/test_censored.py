@@ -188,6 +188,7 @@ def test_recalibration_finds_the_true_risks_and_is_saved(method, tmp_path):
     assert again.event == "status = 1 by time 3"
     with warned("predicted for u = 3, but is compared with the outcomes at u = 2"):
         rc.cal_curve(again.predict(p), y, u=2)
+    rc.cal_curve(1 - (1 - again.predict(p)) ** (2 / 3), y, u=2)  # another horizon's risks now
 
 
 def test_raw_scores_become_risks():

@@ -76,3 +76,13 @@ def test_a_threshold_is_the_decimal_that_was_meant():
         rc.decision_curve(p, Y, thresholds=np.arange(0.1, 0.8, 0.1)).table,
         rc.decision_curve(p, Y, thresholds=[0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]).table,
     )
+
+
+@pytest.mark.parametrize("terms", ["nodes", "meno"])
+def test_risks_keep_their_event_in_any_order_but_not_through_arithmetic(terms):
+    data = rc.datasets.gbsg()
+    p, y = rc.lrm(f"status ~ {terms}", data, event=0).predict(data), data["status"]
+    rows = data.sample(100, random_state=1).index
+    assert rc.cal_curve(p[rows], y[rows]).event == "status = 0"
+    for derived in (1 - p, p * 0.99, p**2):
+        assert rc.cal_curve(derived, y).event == "status = 1"
