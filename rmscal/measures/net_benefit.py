@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rmscal.measures.sample import Role, Sample
-from rmscal.measures.uncertainty import Survey
+from rmscal.measures.uncertainty import Survey, cautious_score_interval
 from rmscal.numerics.arrays import Floats
 
 
@@ -41,3 +41,23 @@ class NetBenefit:
 
 def benefit(treated_events: Floats, treated: Floats, threshold: Floats) -> Floats:
     return (treated_events - treated * threshold) / (1 - threshold)
+
+
+def reaches_with_few(
+    estimate: Floats, error: Floats, thresholds: Floats, treated: Floats, per_unit: Floats, z: float
+) -> Floats:
+    """How far limits reach down and up, where few of those treated have the event or few lack it.
+
+    Net benefit is the share treated times their risk's excess over the threshold. That risk gets
+    a score interval, which is joined to the share's error as in Zou and Donner (2008).
+
+    Args:
+        treated: Their share.
+        per_unit: 1 over their effective number.
+    """
+    excess = estimate * (1 - thresholds) / treated
+    risk, of_share = np.clip(thresholds + excess, 0, 1), excess**2 * (1 - treated) * per_unit
+    variance, spread = (error * (1 - thresholds) / treated) ** 2 - of_share, risk * (1 - risk)
+    per_unit = np.maximum(per_unit, variance / np.where(spread > 1e-9, spread, np.inf))
+    limits = np.array(cautious_score_interval(risk, per_unit * spread, per_unit, z))
+    return np.sqrt((limits - risk) ** 2 + z * z * of_share) * treated / (1 - thresholds)

@@ -13,7 +13,8 @@ from rmscal.display import decision_plot
 from rmscal.display.numbers import percent, significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError, confidence_level, flag
-from rmscal.measures.net_benefit import NetBenefit
+from rmscal.measures.net_benefit import NetBenefit, reaches_with_few
+from rmscal.measures.uncertainty import FEW_EVENTS
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.threads import single_threaded_blas
 from rmscal.resampling.options import ResamplingOptions
@@ -127,12 +128,27 @@ def decision_curve_of(seen: Observations, thresholds: Floats, level: float) -> D
     measure = NetBenefit(thresholds)
     with single_threaded_blas(), np.errstate(all="ignore"):
         benefit, errors = seen.net_benefit(thresholds)
-    reach = seen.survey.wald_factor(level) * errors
-    limits = np.clip([benefit - reach, benefit + reach], _worst(measure), 1)
+        down, up = _reaches(seen, thresholds, benefit, errors, level)
+    limits = np.clip([benefit - down, benefit + up], _worst(measure), 1)
     table = _table(measure, benefit, *limits)
     table.insert(3, "treat_all", measure.of_treating_all(seen.sample))
     notes = f"{seen.heading()}.", *seen.dropped, *seen.survey_notes()
     return DecisionCurve(table, seen.event, level, (*notes, *seen.method_notes(), *seen.doubts()))
+
+
+def _reaches(
+    seen: Observations, thresholds: Floats, benefit: Floats, errors: Floats, level: float
+) -> Floats:
+    """Wald's, but for thresholds that leave few events or few non-events among those treated."""
+    passed, weight = thresholds.searchsorted(seen.p, "right"), seen.weight
+    cases, controls, total, squares = (
+        np.cumsum(np.bincount(passed, values, len(thresholds) + 1)[:0:-1])[::-1]
+        for values in (seen.cases, seen.controls, weight, weight * weight)
+    )
+    z, share = seen.survey.critical_value(level), np.minimum(total / seen.n, 1)
+    few = (np.minimum(cases, controls) < FEW_EVENTS) & (total > 0)
+    scored = reaches_with_few(benefit, errors, thresholds, share, squares / total**2, z)
+    return np.where(few, scored, z * errors)
 
 
 def chosen_thresholds(thresholds: Any = None) -> Floats:
