@@ -12,7 +12,7 @@ import rmscal as rc
 from benchmarks.case import Case, simple
 
 HORIZON = 3
-SETUP = "suppressMessages({library(riskRegression); library(prodlim)})"
+SETUP = "suppressMessages({library(survival); library(riskRegression); library(prodlim)})"
 SCORE = f"Score(list(d$p), Hist(time, event) ~ 1, d, times = {HORIZON}, cause = 1, se.fit = TRUE)"
 
 
