@@ -86,7 +86,9 @@ class Survival(Outcome):
         return np.where(seen.lost, np.nan, seen.status == EVENT).reshape(y.shape[1:])
 
     def classes(self, y: Floats) -> list[Bools]:
-        event = y[2] == EVENT if self.horizon is None else self.observed(y) == 1
+        event = y[2] == EVENT
+        if self.horizon is not None:
+            event &= FollowUp.snapped(y[1], self.horizon) <= self.horizon
         return [event, ~event]
 
     def unfit(self, y: Floats, weight: Floats) -> dict[int, str]:

@@ -92,6 +92,12 @@ def test_net_benefit_and_instability():
     assert "by time 3" in said(rc.instability(model, u=HORIZON, B=5, seed=1))
 
 
+def test_recalibration_is_fitted_out_of_fold(fixed):
+    repair = rc.recalibrate(fixed, u=HORIZON, B=2, seed=1)
+    same(repair.predict([0.2, 0.6]), SCENARIO.risk(SCENARIO.predictor(np.array([0.2, 0.6]))), 0.025)
+    assert repair.event == "status = 1 by time 3"
+
+
 def test_what_is_refused(fixed):
     for verb in (rc.validate, rc.calibrate, rc.decision_curve, rc.instability):
         with refused("needs a horizon"):

@@ -97,7 +97,13 @@ class GivenPrediction(Completion):
     def influence(self, if_case: Floats, if_control: Floats) -> Floats:
         worth, weight = Worth(if_case, if_control, if_control), self.sample.weight[0]
         influence = self._seen_worth(if_case, if_control)
-        if len(self._lost):
+        if len(self._lost) and if_case.ndim == 1:  # the usual kind, whose gradients are all alike
+            control = if_control[self._lost]
+            gain = if_case[self._lost] - control
+            influence[self._lost] = control + gain * self._after_exit.risk[0]
+            columns = self._lost_columns * gain
+            influence += self.sample.hazards.influence(columns, self._risk_gradient)
+        elif len(self._lost):
             expected, gradient = self._after_exit.expect(worth.take(self._lost))
             influence[self._lost] = expected
             gradient *= weight[self._lost]
@@ -136,6 +142,12 @@ class GivenPrediction(Completion):
         return self.sample.hazards.fates(self._lost_columns, ahead)
 
     @cached_property
+    def _risk_gradient(self) -> Floats:
+        """Of each lost row's weight as a case."""
+        weight = self.sample.weight[0, self._lost]
+        return self._after_exit.expect(Worth(weight, 0 * weight, 0 * weight))[1]
+
+    @cached_property
     def _before_entry(self) -> Fates:
         places, clocks = self.follow_up.first[self._late], self.follow_up.pieces.clocks
         passed = np.array([clock.passed(places) for clock in clocks])
@@ -163,7 +175,9 @@ class KaplanMeierWeights(Completion):
         last = np.where((survivors == 0) & (free > 1e-9), np.nan, free)
         last /= np.where(survivors > 0, survivors, 1)
         masses = np.column_stack([self.table.mass, last]) + 0 * last[:, None]
-        return np.asarray(masses[:, self._place] * self.sample.n[:, None] * self._seen.sum(axis=0))
+        return np.asarray(
+            masses.take(self._place, axis=1) * self.sample.n[:, None] * self._seen.sum(axis=0)
+        )
 
     @cached_property
     def shares(self) -> Floats:

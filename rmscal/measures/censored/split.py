@@ -51,10 +51,11 @@ class SplitSurvey(Survey):
 def split(completion: Completion, subjects: Survey) -> tuple[Sample, SplitSurvey]:
     """The first set's cases and controls of some weight."""
     whole, follow_up = completion.as_binary(), completion.follow_up
-    kept = whole.weight[0] != 0
-    ranking = Ranking(whole.predicted[:, kept], "risk")
-    parts = whole.ranking.order[0][kept][ranking.order[0]]
-    sample = Sample(ranking, parts[None] % 2.0, ranking.arrange(whole.weight[:, kept]))
+    kept = np.flatnonzero(whole.weight[0])
+    ranking = Ranking(whole.predicted.take(kept, axis=1), "risk")
+    kept = kept[ranking.order[0]]
+    parts = whole.ranking.order[0][kept]
+    sample = Sample(ranking, whole.outcome.take(kept, axis=1), whole.weight.take(kept, axis=1))
 
     def carry(influence: Floats) -> Floats:
         values = np.zeros(2 * len(follow_up))

@@ -75,7 +75,9 @@ def observe_at(
     risk, _, rest = gather(p, column, **columns)
     if not scores:
         check_risks(risk)
-    seen = CensoredObservations(risk, y.y[:, rest["used"]], outcome, **rest, as_rms=as_rms)
+    seen = CensoredObservations(
+        risk, y.y.compress(rest["used"], axis=1), outcome, **rest, as_rms=as_rms
+    )
     return seen.checked()
 
 
@@ -99,9 +101,11 @@ class CensoredObservations(Observations):
     if_reversed = "p must be the risk of the event by u, which is 1 less the chance of survival."
 
     def checked(self) -> Self:
-        """With a row per subject, and no group that cannot be judged."""
+        """With a row per subject, in order of time for speed, and no group that cannot be judged."""
         self.outcome.check_target(self.y)
-        seen = self._joined()._without_short_groups()
+        order = np.argsort(self.y[1], kind="stable")
+        seen = replace(self.take(order), by=self.by and self.by.take(order))
+        seen = seen._joined()._without_short_groups()
         if self.as_rms and seen.follow_up.is_delayed:
             raise RmscalError("R has no such figures under delayed entry. Leave out as_rms=True.")
         if not seen.follow_up.spared.any():

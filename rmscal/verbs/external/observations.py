@@ -24,7 +24,7 @@ from rmscal.measures.net_benefit import NetBenefit
 from rmscal.measures.sample import Ranking, Sample
 from rmscal.measures.smooths import SMOOTHS, SPLINE_KNOTS, FittedCurve, fit_smooth
 from rmscal.measures.uncertainty import Survey
-from rmscal.numerics.arrays import Bools, Floats
+from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.outcomes.coding import code_levels
 from rmscal.outcomes.event import event_of
 from rmscal.outcomes.outcome import Outcome
@@ -132,13 +132,18 @@ class Observations:
         rows = (np.flatnonzero(by.values == code) for code in range(len(by.levels)))
         return dict(zip(by.levels, map(self.take, rows), strict=True)) | everyone
 
-    def take(self, rows: Any) -> Self:
+    def take(self, rows: Ints) -> Self:
         """Some rows. Within a single cluster they are taken as independent."""
         weights, cluster = (v if v is None else v[rows] for v in (self.weights, self.cluster))
         if cluster is not None and np.ptp(cluster) == 0:
             cluster = None
         return replace(
-            self, p=self.p[rows], y=self.y[..., rows], weights=weights, cluster=cluster, by=None
+            self,
+            p=self.p[rows],
+            y=self.y.take(rows, axis=-1),
+            weights=weights,
+            cluster=cluster,
+            by=None,
         )
 
     def heading(self) -> str:
