@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rmscal.measures.censored.fates import Fates, Worth
 from rmscal.measures.censored.follow_up import COMPETING, EVENT, LifeTable, totals
+from rmscal.measures.censored.hazards.fates import Fates, Worth
 from rmscal.measures.sample import Sample
 from rmscal.numerics.arrays import Bools, Floats, Ints
 

@@ -12,9 +12,9 @@ from scipy.linalg import block_diag
 from rmscal.errors import RmscalError, choice
 from rmscal.measures import steps
 from rmscal.measures.censored.completion import KaplanMeierWeights
-from rmscal.measures.censored.fates import Worth
 from rmscal.measures.censored.follow_up import EVENT, FollowUp
-from rmscal.measures.censored.hazards import Hazards
+from rmscal.measures.censored.hazards.fates import Worth
+from rmscal.measures.censored.hazards.flexible import Hazards
 from rmscal.measures.censored.proportional import AUSTIN_KNOTS, fit_spline
 from rmscal.measures.censored.sample import CensoredSample, Risks, cloglog, from_cloglog
 from rmscal.measures.curves import CalibrationGap, Smoother

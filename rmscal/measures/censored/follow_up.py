@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rmscal.measures.censored.pieces import Pieces
+from rmscal.measures.censored.hazards.pieces import Pieces
 from rmscal.numerics.arrays import Bools, Floats, Ints
 
 CENSORED, EVENT, COMPETING = 0, 1, 2

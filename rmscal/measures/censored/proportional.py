@@ -7,9 +7,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from rmscal.measures.censored.bins import spline_columns
-from rmscal.measures.censored.hazards import Hazards
-from rmscal.measures.censored.pieces import Clock
+from rmscal.measures.censored.hazards.bins import spline_columns
+from rmscal.measures.censored.hazards.flexible import Hazards
+from rmscal.measures.censored.hazards.pieces import Clock
 from rmscal.measures.censored.sample import CensoredSample
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.cox.likelihood import CoxDesign, CoxPoint

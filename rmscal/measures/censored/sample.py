@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from rmscal.measures.censored.bins import Bins, knots_for
 from rmscal.measures.censored.completion import GivenPrediction
 from rmscal.measures.censored.follow_up import EVENT, FollowUp
-from rmscal.measures.censored.hazards import Hazards, fit_hazards
+from rmscal.measures.censored.hazards.bins import Bins, knots_for
+from rmscal.measures.censored.hazards.flexible import Hazards, fit_hazards
 from rmscal.measures.sample import Ranking, Sample, certain_logits
 from rmscal.numerics.arrays import Bools, Floats, Ints
 

@@ -14,10 +14,10 @@ from typing import Protocol
 
 import numpy as np
 
-from rmscal.measures.censored.bins import Bins
-from rmscal.measures.censored.fates import Fates
 from rmscal.measures.censored.follow_up import totals
-from rmscal.measures.censored.pieces import PERIODS, Clock, Pieces
+from rmscal.measures.censored.hazards.bins import Bins
+from rmscal.measures.censored.hazards.fates import Fates
+from rmscal.measures.censored.hazards.pieces import PERIODS, Clock, Pieces
 from rmscal.numerics.arrays import Floats, Ints
 from rmscal.numerics.rates import NO_HAZARD, RateTable
 
