@@ -129,14 +129,14 @@ class CoxLikelihood:
 
     def at(self, parameters: Floats) -> CoxPoint:
         design, walk = self.design, self.design.walk
-        fits, n_sets = len(parameters), len(walk.after)
-        if design.offset is None and not parameters.any():
-            risk = np.ones((fits, len(walk.row)))
+        if design.offset is None and not parameters.any():  # then fits differ by weight alone
+            risk = np.ones(self.weight.shape)
         else:
             risk = _combine(parameters, self.x)
             if design.offset is not None:
                 risk += design.offset[walk.row]
             np.exp(risk, out=risk)
+        fits, n_sets = len(risk), len(walk.after)
         terms, denominator = np.empty((fits, 5, n_sets)), np.empty((fits, n_sets))
         logs, expected = np.zeros(fits), np.empty(risk.shape)
         sum_risk_sets(
@@ -158,7 +158,7 @@ class CoxLikelihood:
 
 @dataclass(frozen=True)
 class CoxPoint:
-    """The likelihoods at some parameters.
+    """The likelihoods at some parameters. In the last three arrays, one row can stand for all.
 
     Attributes:
         deviance: -2 log likelihood, with the penalty.
@@ -177,7 +177,8 @@ class CoxPoint:
     @property
     def hazard(self) -> Floats:
         """The baseline hazard's step at each risk set, (fits, sets)."""
-        return self.terms[:, HAZARD]
+        hazard = self.terms[:, HAZARD]
+        return np.broadcast_to(hazard, (len(self.deviance), hazard.shape[1]))
 
     def cumulative_hazard(self, times: Floats) -> Floats:
         """Where the design's linear predictor is 0: (fits, strata, times)."""
@@ -187,7 +188,7 @@ class CoxPoint:
         """Of all fits, or the chosen ones: the second moments at risk less the squared means."""
         likelihood, design = self.likelihood, self.likelihood.design
         walk, size = design.walk, likelihood.shape[1]
-        fits = np.arange(len(self.risk)) if members is None else np.flatnonzero(members)
+        fits = np.arange(len(self.deviance)) if members is None else np.flatnonzero(members)
         moments, means = np.zeros((2, len(fits), size, size))
         most = int(likelihood.n_listed.sum(axis=1).max())
         sum_information(

@@ -15,7 +15,7 @@ import numpy as np
 from rmscal.numerics.arrays import Floats, Ints, kernel, owned
 from rmscal.numerics.cox.risk_sets import RiskSets
 
-_BITS = 4  # of a rank, for each level of the tree
+_BITS = 3  # of a rank, for each level of the tree
 _WAYS = 1 << _BITS
 
 
@@ -125,48 +125,67 @@ def _run(
     levels = np.cumsum([n, *sizes]).astype(np.uint64)
     totals, turns = np.empty((fits, 3)), np.empty((fits, len(row) if by_turn else 0, 3))
     _sweep(
-        row, owned(looks), owned(joins), owned(ordered), np.ascontiguousarray(order),
-        owned(weight), levels[:-1], np.uint64(_BITS), np.empty(n, np.uint64), np.empty(int(levels[-1])),
-        totals, turns,
+        row.view(np.uint64), owned(looks), owned(joins), owned(ordered), np.ascontiguousarray(order),
+        owned(weight), levels[:-1], np.uint64(_BITS), np.empty(n, np.uint64),
+        np.empty(int(levels[-1])), np.empty(len(row), np.uint64), np.empty((5, len(row))), totals,
+        turns,
     )  # fmt: skip
     return totals, turns
 
 
 @kernel(reorder_sums=True)
 def _sweep(
-    row: Ints, looks: Floats, joins: Floats, ordered: Floats, order: Ints, weight: Floats,
-    levels: Any, bits: Any, rank: Any, pool: Floats, totals: Floats, turns: Floats,
+    row: Any, looks: Floats, joins: Floats, ordered: Floats, order: Ints, weight: Floats,
+    levels: Any, bits: Any, rank: Any, pool: Floats, places: Any, work: Floats, totals: Floats,
+    turns: Floats,
 ) -> None:  # fmt: skip
-    """The pool holds the weight at each rank, then a 16-way tree of the weight below each."""
+    """The pool holds the weight at each rank, then a tree of the weight below each.
+
+    Rows of no weight are passed over, unless each turn's counts are wanted.
+    """
     width = np.uint64(1) << bits  # not a constant: a loop that is unrolled is not vectorised
+    added, counted, lower, equal, every = work[0], work[1], work[2], work[3], work[4]
     for fit in range(len(weight)):
-        score, places = ordered[fit % len(ordered)], order[fit % len(order)]
+        score, sorting = ordered[fit % len(ordered)], order[fit % len(order)]
         w, look, join = weight[fit], looks[fit % len(looks)], joins[fit % len(joins)]
-        current = 0
+        current, previous = 0, np.nan
         for i in range(len(score)):
-            current = current if score[i] == score[current] else i
-            rank[np.uint64(places[i])] = current
+            current, previous = current if score[i] == previous else i, score[i]
+            rank[np.uint64(sorting[i])] = current
         for i in range(len(pool)):
             pool[i] = 0.0
-        held = lower = equal = every = 0.0
+        kept, held = np.uint64(0), 0.0
         for turn in range(len(row)):
-            own = np.uint64(row[turn])
-            place, added, below = rank[own], w[own] * join[turn], 0.0
-            tied = pool[place]
-            pool[place] = tied + added
+            own = w[row[turn]]
+            places[kept], added[kept], counted[kept] = (
+                rank[row[turn]],
+                own * join[turn],
+                own * look[turn],
+            )
+            every[kept] = held
+            held += own * join[turn]
+            kept += np.uint64((own != 0) | (turns.shape[1] > 0))
+        for turn in range(kept):
+            place, change, below = places[turn], added[turn], 0.0
+            equal[turn] = pool[place]
+            pool[place] += change
             for level in levels:
                 below += pool[level + place]
                 within = place & (width - np.uint64(1))
                 block = level + place - within
                 for j in range(width):
-                    pool[block + j] += added if j > within else 0.0
+                    pool[block + j] += change if j > within else 0.0
                 place >>= bits
-            if turns.shape[1]:
-                turns[fit, turn, 0], turns[fit, turn, 2] = look[turn] * below, look[turn] * tied
-                turns[fit, turn, 1] = look[turn] * (held - below - tied)
-            counted = w[own] * look[turn]
-            lower += counted * below
-            equal += counted * tied
-            every += counted * held
-            held += added
-        totals[fit, 0], totals[fit, 1], totals[fit, 2] = lower, every - lower - equal, equal
+            lower[turn] = below
+        concordant = tied = pairs = 0.0
+        for turn in range(kept):
+            concordant += counted[turn] * lower[turn]
+            tied += counted[turn] * equal[turn]
+            pairs += counted[turn] * every[turn]
+        totals[fit, 0], totals[fit, 1], totals[fit, 2] = concordant, pairs - concordant - tied, tied
+        for turn in range(turns.shape[1]):
+            turns[fit, turn, 0], turns[fit, turn, 2] = (
+                look[turn] * lower[turn],
+                look[turn] * equal[turn],
+            )
+            turns[fit, turn, 1] = look[turn] * (every[turn] - lower[turn] - equal[turn])

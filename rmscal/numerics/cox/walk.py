@@ -178,7 +178,7 @@ def sum_information(
     size = x.shape[1]
     for place in range(len(fits)):
         fit, own = fits[place], fits[place] % len(listed)
-        columns, r, sums = x[fit % len(x)], risk[fit], terms[fit]
+        columns, r, sums = x[fit % len(x)], risk[fit % len(risk)], terms[fit % len(risk)]
         some, count = np.uint64(n_listed[own, 0]), np.int64(n_listed[own, 0] + n_listed[own, 1])
         for t in range(some):
             k = listed[own, 0, t]
@@ -202,7 +202,7 @@ def sum_information(
                 a, b, of_a, of_b = ends[0, t], ends[1, t], shares[0, t], shares[1, t]
                 totals[c, t] = of_a * running[0, a] + of_b * running[0, b]
                 totals[d, t] = of_a * running[1, a] + of_b * running[1, b]
-        _add_products(columns, expected[fit], len(r), moments[place])
+        _add_products(columns, expected[fit % len(risk)], len(r), moments[place])
         _add_products(totals, shares[2], count, means[place])
 
 
