@@ -20,7 +20,7 @@ from rmscal.numerics.cox.walk import (
 )
 from rmscal.numerics.likelihood import restrict
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-13
 
 
 class CoxDesign:
@@ -62,16 +62,17 @@ class CoxDesign:
         weight *= walk.sign
         fits, n_sets = len(weight), len(walk.after)
         mean_weight, ties = np.empty((fits, n_sets)), np.empty((fits, n_sets), np.uint32)
-        listed, n_listed = np.empty((fits, 2, n_sets), np.uint32), np.empty((fits, 2), np.uint32)
+        tied, n_tied = np.empty((fits, n_sets), np.uint32), np.empty(fits, np.uint32)
         count_events(
-            weight, self.copies, self.efron, walk.before, walk.after, mean_weight, ties, listed,
-            n_listed,
+            weight, self.copies, self.efron, walk.before, walk.after, mean_weight, ties, tied,
+            n_tied,
         )  # fmt: skip
         events = weight * walk.event
         observed = _project(events, self.x)
+        rounding = _ROUNDING * events.sum(axis=1, keepdims=True) * self.mean_square
         offsets = np.zeros(fits) if self.offset is None else events @ self.offset[walk.row]
         return CoxLikelihood(
-            self, self.x, weight, mean_weight, ties, listed, n_listed, observed, offsets
+            self, self.x, weight, mean_weight, ties, tied, n_tied, observed, offsets, rounding
         )
 
     def linear_predictor(self, parameters: Floats) -> Floats:
@@ -79,6 +80,10 @@ class CoxDesign:
         predictor = _combine(parameters, self.given)
         predictor -= row_dot(parameters, self.centre)[:, None]
         return predictor if self.offset is None else predictor + self.offset
+
+    @cached_property
+    def mean_square(self) -> Floats:
+        return row_dot(self.x, self.x) / max(self.x.shape[2], 1)
 
     @cached_property
     def reach(self) -> Floats:
@@ -93,8 +98,9 @@ class CoxLikelihood:
 
     Attributes:
         x, weight: (fits, columns, moves) and (fits, moves): see `Walk`.
-        mean_weight, ties, listed, n_listed: See `count_events`.
+        mean_weight, ties, tied, n_tied: See `count_events`.
         observed, observed_offset: The events' total x, and their total offset.
+        rounding: Per column, an information so small that it may be nothing.
         free: (fits, parameters); the others are held where they start.
         penalty: Half of b' P b is taken off the log likelihood.
     """
@@ -104,10 +110,11 @@ class CoxLikelihood:
     weight: Floats
     mean_weight: Floats
     ties: Places
-    listed: Places
-    n_listed: Places
+    tied: Places
+    n_tied: Places
     observed: Floats
     observed_offset: Floats
+    rounding: Floats
     free: Bools | None = None
     penalty: Floats | None = None
 
@@ -140,7 +147,7 @@ class CoxLikelihood:
         terms, denominator = np.empty((fits, 5, n_sets)), np.empty((fits, n_sets))
         logs, expected = np.zeros(fits), np.empty(risk.shape)
         sum_risk_sets(
-            risk, self.weight, self.mean_weight, self.ties, self.listed, self.n_listed,
+            risk, self.weight, self.mean_weight, self.ties, self.tied, self.n_tied,
             walk.segments, walk.before, walk.after, walk.slot, np.empty(len(walk.row)),
             np.empty(2 * n_sets), terms, denominator, logs, expected,
         )  # fmt: skip
@@ -185,23 +192,22 @@ class CoxPoint:
         return self.likelihood.design.sets.accumulate(self.hazard, times)
 
     def information(self, members: Bools | None = None) -> Floats:
-        """Of all fits, or the chosen ones: the second moments at risk less the squared means."""
+        """Of all fits, or the chosen ones: the sum over the events of the variance of x at risk."""
         likelihood, design = self.likelihood, self.likelihood.design
         walk, size = design.walk, likelihood.shape[1]
-        fits = np.arange(len(self.deviance)) if members is None else np.flatnonzero(members)
-        moments, means = np.zeros((2, len(fits), size, size))
-        most = int(likelihood.n_listed.sum(axis=1).max())
+        members = np.ones(len(self.deviance), bool) if members is None else members
+        fits = np.flatnonzero(members)
+        information, moves = np.zeros((len(fits), size, size)), len(walk.row)
+        most = -(-(moves + int(likelihood.n_tied.max())) // 8) * 8
         sum_information(
-            fits, likelihood.x, self.risk, self.expected, self.terms, likelihood.listed,
-            likelihood.n_listed, walk.segments, walk.before, walk.after,
-            np.empty((2, len(walk.row))), np.empty((2, most), np.uint32), np.empty((3, most)),
-            np.empty((size, most)), moments, means,
+            fits, likelihood.x, self.risk, self.expected, self.terms, likelihood.tied,
+            likelihood.n_tied, walk.segments, walk.before, walk.after,
+            np.empty((3, moves), np.uint32), _aligned(5, most), _aligned(size, most), information,
         )  # fmt: skip
-        information = moments - means
         information = np.where(np.tri(size, dtype=bool), information, information.mT)
         variances = np.einsum("fii->fi", information)
         # All that is left of a column that is constant within every risk set is rounding.
-        variances[variances <= _ROUNDING * np.einsum("fii->fi", moments)] = 0
+        variances[variances <= pick(likelihood.rounding, members)] = 0
         if likelihood.penalty is not None:
             information += likelihood.penalty
         if likelihood.free is not None:
@@ -217,3 +223,10 @@ def _combine(parameters: Floats, x: Floats) -> Floats:
 
 def _project(values: Floats, x: Floats) -> Floats:
     return values @ x[0].T if len(x) == 1 else (x @ values[:, :, None])[:, :, 0]
+
+
+def _aligned(rows: int, columns: int) -> Floats:
+    """Work space that starts on a cache line, where wide loads take half the time."""
+    space = np.empty(rows * columns + 8)
+    start = -space.__array_interface__["data"][0] % 64 // 8
+    return space[start : start + rows * columns].reshape(rows, columns)

@@ -83,11 +83,11 @@ class Walk:
 @kernel()
 def count_events(
     weight: Floats, copies: Floats, efron: bool, before: Places, after: Places, mean_weight: Floats,
-    ties: Places, listed: Places, n_listed: Places,
+    ties: Places, tied: Places, n_tied: Places,
 ) -> None:  # fmt: skip
-    """Per fit and set, m and d. Lists the sets that have events, and those that have several."""
+    """Per fit and set, m and d. Lists the sets whose d is more than 1."""
     for fit in range(len(weight)):
-        w, some, several = weight[fit], np.uint64(0), np.uint64(0)
+        w, several = weight[fit], np.uint64(0)
         for k in range(len(before)):
             mass, count = w[after[k]], w[after[k]] * copies[after[k]]
             for j in range(before[k] + _ONE, np.uint64(after[k])):
@@ -95,16 +95,15 @@ def count_events(
                 count += w[j] * copies[j]
             d = np.uint32(max(count + 0.5, 1.0) if efron else 1.0)
             mean_weight[fit, k], ties[fit, k] = mass / d, d
-            listed[fit, 0, some] = listed[fit, 1, several] = k
-            some += np.uint64(mass > 0)
+            tied[fit, several] = k
             several += np.uint64(d > 1)
-        n_listed[fit, 0], n_listed[fit, 1] = some, several
+        n_tied[fit] = several
 
 
 @kernel()
 def sum_risk_sets(
-    risk: Floats, weight: Floats, mean_weight: Floats, ties: Places, listed: Places,
-    n_listed: Places, segments: Places, before: Places, after: Places, slot: Places,
+    risk: Floats, weight: Floats, mean_weight: Floats, ties: Places, tied: Places,
+    n_tied: Places, segments: Places, before: Places, after: Places, slot: Places,
     running: Floats, hazards: Floats, terms: Floats, denominator: Floats, spilled: Floats,
     expected: Floats,
 ) -> None:  # fmt: skip
@@ -134,11 +133,11 @@ def sum_risk_sets(
         for part in (SPARED, CROSS, TIED_SQUARE):
             for k in range(len(m)):
                 sums[part, k] = 0.0
-        for place in range(n_listed[own, 1]):
-            k = listed[own, 1, place]
+        for place in range(n_tied[own]):
+            k = tied[own, place]
             at_risk = multiplied = product[k]
             failing, share = at_risk - running[before[k]], 1 / ties[own, k]
-            once = spared = twice = cross = tied = 0.0
+            once = spared = twice = cross = both = 0.0
             for tie in range(1, ties[own, k]):
                 f = tie * share
                 left = at_risk - f * failing
@@ -149,12 +148,12 @@ def sum_risk_sets(
                 inverse = 1 / left
                 once, spared = once + inverse, spared + f * inverse
                 inverse *= inverse
-                twice, cross, tied = twice + inverse, cross + f * inverse, tied + f * f * inverse
+                twice, cross, both = twice + inverse, cross + f * inverse, both + f * f * inverse
             product[k] = multiplied
             hazard[k] += m[k] * once
             square[k] += m[k] * twice
             sums[SPARED, k], sums[CROSS, k] = m[k] * spared, m[k] * cross
-            sums[TIED_SQUARE, k] = m[k] * tied
+            sums[TIED_SQUARE, k] = m[k] * both
         for s in range(len(segments)):
             total = 0.0
             for k in range(segments[s, 2], segments[s, 3]):
@@ -166,44 +165,55 @@ def sum_risk_sets(
 
 @kernel()
 def sum_information(
-    fits: Ints, x: Floats, risk: Floats, expected: Floats, terms: Floats, listed: Places,
-    n_listed: Places, segments: Places, before: Places, after: Places, running: Floats,
-    ends: Places, shares: Floats, totals: Floats, moments: Floats, means: Floats,
+    fits: Ints, x: Floats, risk: Floats, expected: Floats, terms: Floats, tied: Places,
+    n_tied: Places, segments: Places, before: Places, after: Places, places: Places, work: Floats,
+    gaps: Floats, information: Floats,
 ) -> None:  # fmt: skip
-    """The lower triangles of the second moments at risk, and of the squared means, of some fits.
+    """The lower triangle of some fits' information, as a weighted sum of squared gaps.
 
-    A set's squared means are those of one blend of its totals at risk and failing; tied events add
-    the square of the total failing. `running`, `ends`, `shares` and `totals` are work space.
+    As in Welford's running variance, each move adds the square of its row's gap from the mean so
+    far. A set of tied events adds that of the shift that they give to the mean. `places`, `work`
+    and `gaps` are work space.
     """
-    size = x.shape[1]
+    move, kept_at, ends, last = places[0], places[1], places[2], x.shape[1] - 1
+    r, inverse, weight, left_mean, right_mean = work[0], work[1], work[2], work[3], work[4]
     for place in range(len(fits)):
-        fit, own = fits[place], fits[place] % len(listed)
-        columns, r, sums = x[fit % len(x)], risk[fit % len(risk)], terms[fit % len(risk)]
-        some, count = np.uint64(n_listed[own, 0]), np.int64(n_listed[own, 0] + n_listed[own, 1])
-        for t in range(some):
-            k = listed[own, 0, t]
-            share = sums[CROSS, k] / sums[SQUARE, k]
-            ends[0, t], ends[1, t] = after[k], before[k]
-            shares[0, t], shares[1, t], shares[2, t] = 1 - share, share, sums[SQUARE, k]
-        for t in range(some, np.uint64(count)):
-            k = listed[own, 1, t - some]
-            rest = sums[TIED_SQUARE, k] - sums[CROSS, k] * sums[CROSS, k] / sums[SQUARE, k]
-            ends[0, t], ends[1, t] = after[k], before[k]
-            shares[0, t], shares[1, t], shares[2, t] = 1.0, -1.0, rest
-        for c in range(0, size, 2):  # two at once, as each running sum waits on itself
-            d = min(c + 1, size - 1)
-            left, right = columns[c], columns[d]
+        fit, own = fits[place] % len(risk), fits[place] % len(tied)
+        columns, sums, kept = x[fits[place] % len(x)], terms[fit], np.uint64(0)
+        for s in range(len(segments)):  # keep the rows that were drawn, and the idle move
+            total = 0.0
+            for j in range(segments[s, 0], segments[s, 1]):
+                total += risk[fit, j]
+                move[kept], r[kept], inverse[kept] = j, risk[fit, j], total
+                weight[kept] = expected[fit, j]
+                kept += np.uint64((risk[fit, j] != 0) | (j == segments[s, 0]))
+                kept_at[j] = kept - _ONE
+            ends[s] = kept
+        for t in range(n_tied[own]):
+            k = tied[own, t]
+            rest = inverse[kept_at[before[k]]]
+            weight[kept + t] = rest * (sums[SPARED, k] - rest * sums[TIED_SQUARE, k])
+        for t in range(kept):
+            inverse[t] = 1 / inverse[t] if inverse[t] != 0 else 0.0
+            weight[t] *= 1 - r[t] * inverse[t] if inverse[t] != 0 else 0.0
+        for c in range(0, last + 1, 2):  # two at once, as each running sum waits on itself
+            d = min(c + 1, last)
+            left, right, left_gap, right_gap = columns[c], columns[d], gaps[c], gaps[d]
+            start = np.uint64(0)
             for s in range(len(segments)):
-                first = second = 0.0
-                for j in range(segments[s, 0], segments[s, 1]):
-                    first, second = first + r[j] * left[j], second + r[j] * right[j]
-                    running[0, j], running[1, j] = first, second
-            for t in range(count):
-                a, b, of_a, of_b = ends[0, t], ends[1, t], shares[0, t], shares[1, t]
-                totals[c, t] = of_a * running[0, a] + of_b * running[0, b]
-                totals[d, t] = of_a * running[1, a] + of_b * running[1, b]
-        _add_products(columns, expected[fit % len(risk)], len(r), moments[place])
-        _add_products(totals, shares[2], count, means[place])
+                left_sum = right_sum = left_so_far = right_so_far = 0.0
+                for t in range(start, np.uint64(ends[s])):
+                    one, other, risk_here, share = left[move[t]], right[move[t]], r[t], inverse[t]
+                    left_gap[t], right_gap[t] = one - left_so_far, other - right_so_far
+                    left_sum, right_sum = left_sum + risk_here * one, right_sum + risk_here * other
+                    left_so_far, right_so_far = left_sum * share, right_sum * share
+                    left_mean[t], right_mean[t] = left_so_far, right_so_far
+                start = np.uint64(ends[s])
+            for t in range(n_tied[own]):
+                a, b = kept_at[after[tied[own, t]]], kept_at[before[tied[own, t]]]
+                left_gap[kept + t] = left_mean[a] - left_mean[b]
+                right_gap[kept + t] = right_mean[a] - right_mean[b]
+        _add_products(gaps, weight, np.int64(kept + n_tied[own]), information[place])
 
 
 @kernel(reorder_sums=True, inner=True)
