@@ -77,6 +77,8 @@ def resolve_names(node: Node, available: list[str]) -> Node:
     """T, F and pi are constants unless the data have such a column."""
     if node.kind == "name" and node.value in _BUILT_IN_NAMES and node.value not in available:
         return Node("number", _BUILT_IN_NAMES[node.value])
+    if not node.args:
+        return node
     return replace(node, args=tuple(resolve_names(arg, available) for arg in node.args))
 
 
@@ -88,6 +90,8 @@ def freeze(
     `repeats` indexes the rows that a summary is taken over. A value that is only `tested` needs no
     levels, and gets none.
     """
+    if node.kind == "name":
+        return node
     tested = tested and is_wrapper(node)
     within = tested or ignores_levels(node)
     node = replace(node, args=tuple(freeze(a, columns, repeats, tested=within) for a in node.args))

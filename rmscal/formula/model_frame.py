@@ -260,10 +260,10 @@ def _terms(
     place = {coded_expression(atom): i for i, atom in enumerate(atoms)}
     place |= {atom: i for i, atom in enumerate(atoms)}
     present = {frozenset(place[atom] for atom in _members(term)) for term in [[], *terms]}
-    built, width = [], 0
+    built, width, strata = [], 0, set(_strata(atoms))
     for term in terms:
         members = tuple(place[atom] for atom in _members(term))
-        if set(members) <= set(_strata(atoms)):  # the baselines stand for these
+        if strata.issuperset(members):  # the baselines stand for these
             continue
         choices, spanned = [], []
         for atom, member in zip(_members(term), members, strict=True):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,9 +45,13 @@ def to_surv(
         for role, node in parts.items()
         if role != "status"
     }
-    status = pd.Series(np.ones(len(index), bool), index, name="the event")
-    if "status" in parts:
-        factor = values["status"].as_factor()
-        coded = pd.Categorical.from_codes(factor.codes, pd.Index(factor.levels, object))
+    if "status" not in parts:
+        status = pd.Series(np.ones(len(index), bool), index, name="the event")
+    else:
+        given = values["status"]
+        coded: Any = given.values
+        if given.kind != "number":
+            factor = given.as_factor()
+            coded = pd.Categorical.from_codes(factor.codes, pd.Index(factor.levels, object))
         status = pd.Series(coded, index, name=part_name(parts["status"]))
     return Surv(series["time"], status, entry=series.get("entry"), cause=cause, censored=censored)

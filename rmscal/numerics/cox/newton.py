@@ -32,6 +32,7 @@ class CoxSolution(Solution):
         deviance, null_deviance: -2 log likelihood at the end, with the penalty, and at the start.
         remaining: The step that would have come next.
         went_on: Whether it passed the point where R stops.
+        score_test: The chi-square for the start.
     """
 
     deviance: Floats
@@ -39,6 +40,7 @@ class CoxSolution(Solution):
     steps: Ints
     remaining: Floats
     went_on: Bools
+    score_test: Floats
 
     def take(self, members: Bools) -> CoxSolution:
         return CoxSolution(**{name: values[members] for name, values in vars(self).items()})
@@ -69,7 +71,7 @@ def _search(likelihood: CoxLikelihood, start: Floats, eps: float, visible: float
     fits, at = len(start), likelihood.at(start)
     factors = at.information()
     dependent = cholesky.factorise(factors, _RANK_TOLERANCE)
-    going = dependent == cholesky.REGULAR
+    going, step = dependent == cholesky.REGULAR, cholesky.solve(factors, at.gradient)
     out = CoxSolution(
         parameters=start.copy(),
         status=np.where(going, Status.DIVERGED, Status.SINGULAR).astype(np.int64),
@@ -79,9 +81,9 @@ def _search(likelihood: CoxLikelihood, start: Floats, eps: float, visible: float
         steps=np.zeros(fits, np.int64),
         remaining=np.zeros(start.shape),
         went_on=np.zeros(fits, bool),
+        score_test=row_dot(step, at.gradient),
     )
     members, halvings = np.arange(fits), np.zeros(fits)
-    step = cholesky.solve(factors, at.gradient)
     for turn in range(1, _MOST_STEPS + 1):
         if not going.any():
             break

@@ -24,7 +24,6 @@ from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.cox import newton
 from rmscal.numerics.cox.newton import R_EPS, CoxSolution
 from rmscal.outcomes.survival import Survival
-from rmscal.regression.covariance import invert
 from rmscal.regression.cox.baselines import FittedBaselines, TabulatedBaselines
 from rmscal.regression.cox.hazards import Hazards, Profiles
 from rmscal.regression.cox.partial import PartialLikelihood
@@ -133,9 +132,8 @@ class Cox(Family):
         """It needs a true likelihood."""
         if regression.is_robust or regression.penalty is not None:
             return np.nan
-        likelihood = regression.likelihood()
-        at = likelihood.evaluate(likelihood.null_parameters(), np.ones(1, bool))
-        return float(at.gradient[0] @ invert(at.information)[0] @ at.gradient[0])
+        assert regression.solution is not None
+        return float(regression.solution.score_test[0])
 
     # What a fit keeps
 
