@@ -1,4 +1,7 @@
-"""Random models and data against a live R: `python -m validation.random_models [COUNT] [SEED]`."""
+"""Random models and data against a live R: `python -m validation.random_models [COUNT] [SEED]`.
+
+With `--cox` they are Cox models.
+"""
 
 from __future__ import annotations
 
@@ -52,10 +55,35 @@ def random_data(rng: np.random.Generator, kind: str) -> pd.DataFrame:
         "binary": [rng.choice([0, 1, 2])],
         "ordinal": np.linspace(-1.2, 1.6, rng.integers(2, 6)),
     }
+    if kind == "cox":
+        return _with_times(rng, d, signal + 0.5 * (d.sex == "M"))
     d["y"] = 10 + 3 * latent if kind == "linear" else np.searchsorted(cuts[kind], latent)
     if rng.random() < 0.3:
         d.loc[rng.random(n) < 0.05, "a"] = np.nan
     return d
+
+
+def _with_times(rng: np.random.Generator, d: pd.DataFrame, log_hazard: pd.Series) -> pd.DataFrame:
+    """Whole numbers, in a unit that leaves few ties or many."""
+    time = rng.weibull(rng.choice([0.7, 1.5]), len(d)) * np.exp(-log_hazard / 1.5)
+    end, unit = rng.exponential(rng.choice([0.7, 4]), len(d)), rng.choice([10, 100, 10_000])
+    time, event = np.ceil(unit * np.minimum(time, end)), (time <= end).astype(int)
+    entry = np.floor(time * rng.random(len(d)) * (rng.random(len(d)) < 0.5))
+    return d.assign(time=time, event=event, entry=entry, arm=rng.choice(["u", "v"], len(d)))
+
+
+def as_cox(rng: np.random.Generator, case: Case, data: pd.DataFrame) -> Case:
+    """The same predictors and resampling, for the times."""
+    u, late, stratified = float(data["time"].quantile(0.4)) + 0.5, *(rng.random(2) < [0.15, 0.3])
+    outcome = "Surv(entry, time, event)" if late else "Surv(time, event)"
+    formula = outcome + case["formula"][1:] + (" + strat(arm)" if stratified else "")
+    *steps, validate, calibrate = case["steps"]
+    steps += [{"call": "survival", "times": [u]}, validate | ({"u": u} if stratified else {})]
+    if not late:
+        steps.append(calibrate | {"u": u, "cmethod": "KM", "m": len(data) // 3})
+    ties = "breslow" if rng.random() < 0.2 else "efron"
+    chosen = {"formula": formula, "u": u, "ties": ties, "steps": steps}
+    return {"data": case["data"], "fit": "cph", "seed": case["seed"], **chosen}
 
 
 def random_case(rng: np.random.Generator, kind: str, name: str) -> Case:
@@ -86,14 +114,18 @@ def random_case(rng: np.random.Generator, kind: str, name: str) -> Case:
     }
 
 
-def main(count: int = 200, seed: int = 1, keep: str | None = None) -> None:
+def main(count: int = 200, seed: int = 1, keep: str | None = None, cox: bool = False) -> None:
     rng, cases, verdicts = np.random.default_rng(seed), {}, Counter()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(keep or scratch)
         for name in map(str, range(count)):
-            kind = rng.choice(["binary", "binary", "ordinal", "linear"])
-            random_data(rng, kind).to_csv(folder / f"{name}.csv", index=False, na_rep="NA")
+            kind = "cox" if cox else rng.choice(["binary", "binary", "ordinal", "linear"])
+            (data := random_data(rng, kind)).to_csv(
+                folder / f"{name}.csv", index=False, na_rep="NA"
+            )
             cases[name] = random_case(rng, kind, name)
+            if cox:
+                cases[name] = as_cox(rng, cases[name], data)
         kept = folder / "r.json"
         theirs = (
             json.loads(kept.read_text()) if kept.exists() else cases_from_r(cases, folder, kept)
@@ -115,4 +147,5 @@ def main(count: int = 200, seed: int = 1, keep: str | None = None) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:3]), *sys.argv[3:])
+    given = [word for word in sys.argv[1:] if word != "--cox"]
+    main(*map(int, given[:2]), *given[2:], cox="--cox" in sys.argv)
