@@ -209,9 +209,13 @@ def _read_columns(frame: Frame, expressions: list[Node]) -> dict[str, Vector]:
     declared = {part.args[0] for part in parts if part.is_call(*FACTOR_CALLS)}
     labels = declared | {part.args[0] for part in parts if part.is_call("catg", *STRATA)}
     uses, columns = open_uses(expressions), {}
+    codings = ("catg", "scored", *STRATA, *FACTOR_CALLS)
+    computed = {arg for part in parts if not part.is_call("Surv", *codings) for arg in part.args}
     for name in names:
         node = Node("name", name)
         columns[name] = frame.vector(name, as_labels=node in labels)
+        if columns[name].is_factor and node not in computed:
+            columns[name] = columns[name].as_factor()  # a level of no row may be a subject's label
         spelling_matters = node not in declared and uses.get(name) != {"is.na"}
         if spelling_matters and (doubt := doubt_about(columns[name], name)):
             raise RmscalError(f"{doubt}, or write factor({node}) if these are separate levels.")

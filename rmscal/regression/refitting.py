@@ -84,6 +84,8 @@ class RegressionModel(Model):
             (k + 1) // 2 if options["kint"] is None else whole_number("kint", options["kint"], 1, k)
         )
         step_down = StepDown.of(regression, options) if options["bw"] else None
+        if step_down and not options["as_rms"]:
+            step_down.keep_separated(regression)
         return RegressionModel(regression, kint, step_down, options["as_rms"])
 
     def one_row_per_subject(self) -> RegressionModel:

@@ -112,6 +112,20 @@ class StepDown:
                 _condition_on_zero(state, going[column >= 0], column[column >= 0])
         return state
 
+    def keep_separated(self, regression: Regression) -> None:
+        """Refuse to drop from the model of all rows a term whose Wald test separation has voided."""
+        if not regression.separated:
+            return
+        with np.errstate(all="ignore"):
+            kept = self(regression.parameters[None], regression.covariance[None]).kept[0]
+        for (name, places), stays in zip(regression.terms.items(), kept, strict=True):
+            if not stays and regression.unbounded[places].any():
+                raise RmscalError(
+                    f"{name} predicts the outcome perfectly in some rows, so it has no Wald test, "
+                    "and step-down would drop it as useless. Merge rare levels, use penalty=, or "
+                    f"keep it with force={name!r}."
+                )
+
     def aic(self, chi_square: Floats, df: Ints) -> Floats:
         """With clusters, from the chi-square that has the same P as the test."""
         if self.n_clusters is not None:

@@ -97,6 +97,8 @@ class CoxModel(RegressionModel):
             if regression.lacks_subjects:
                 raise RmscalError(SPLIT)
         step_down = StepDown.of(regression, options) if options["bw"] else None
+        if step_down and not options["as_rms"]:
+            step_down.keep_separated(regression)
         model = CoxModel(regression, outcome, step_down, self.r_ties)
         if short := model._short_strata():
             warn(short)

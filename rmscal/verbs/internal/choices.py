@@ -23,7 +23,7 @@ from rmscal.resampling.units import Units
 MAX_RESAMPLES = 100_000
 _PLANS = {plan.name: plan for plan in (Bootstrap, CrossValidation, OutOfBag, Randomization)}
 _MOST_FOLDS_UNASKED = 20
-_MANY_STRATA = 10
+_MANY_STRATA, _VERY_MANY_STRATA, _MOST_VISITS = 10, 20, 30
 _SMALLEST_STRATUM, _SMALLEST_STRATUM_OF_PROCEDURE = 5, 20
 
 
@@ -67,6 +67,8 @@ def chosen_units(model: Model, plan: Plan, options: ResamplingOptions) -> Units:
     # Many small strata are subjects, whose rows would then be on both sides of every split.
     usual = _SMALLEST_STRATUM_OF_PROCEDURE if model.may_memorise else _SMALLEST_STRATUM
     strata, smallest = units.strata, max(usual, getattr(plan, "folds", 0))
+    if len(strata) >= _VERY_MANY_STRATA and not _are_outcome_levels(model, units):
+        smallest = max(smallest, _MOST_VISITS)
     if len(strata) >= _MANY_STRATA and 2 * strata[strata < smallest].sum() > strata.sum():
         raise RmscalError(
             f"group= resamples within each of its {len(strata):,} levels, and most rows lie in levels "
@@ -74,6 +76,13 @@ def chosen_units(model: Model, plan: Plan, options: ResamplingOptions) -> Units:
             "for a patient's visits, use cluster= instead."
         )
     return units
+
+
+def _are_outcome_levels(model: Model, units: Units) -> bool:
+    y = model.rows.y[..., units.row]
+    return (
+        np.unique(y, axis=-1).shape[-1] == len(units.strata) and (y == y[..., units.starts]).all()
+    )
 
 
 def chosen_rows(model: Model, subset: Any) -> Bools:

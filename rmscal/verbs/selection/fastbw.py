@@ -10,7 +10,7 @@ import pandas as pd
 
 from rmscal.display.numbers import count, fixed, p_value, significant
 from rmscal.display.printout import Heading, Note, Part, Printable, Table
-from rmscal.errors import RmscalError, flag
+from rmscal.errors import flag
 from rmscal.inference.wald import wald_p
 from rmscal.models.adapt import as_regression
 from rmscal.regression.clusters import cluster_note
@@ -79,13 +79,8 @@ def fastbw(
     names, kept = np.array(list(regression.terms), object), reduced.kept[0]
     deleted = np.argsort(reduced.dropped_at[0])[np.count_nonzero(kept) :]
     unbounded = regression.unbounded & (not flag("as_rms", as_rms))
-    for name in names[deleted]:
-        if unbounded[regression.terms[name]].any():
-            raise RmscalError(
-                f"{name} predicts the outcome perfectly in some rows, so it has no Wald test, and "
-                f"fastbw would drop it as useless. Merge rare levels, use penalty=, or keep it with "
-                f"force={name!r}."
-            )
+    if not as_rms:
+        step_down.keep_separated(regression)
     chi_square = reduced.chi_square[0, deleted]
     df = np.array([len(regression.terms[name]) for name in names[deleted]], int)
     residual, residual_df = np.cumsum(chi_square), np.cumsum(df)
