@@ -15,6 +15,7 @@ import pandas as pd
 from rmscal.errors import RmscalError, brief, listing
 from rmscal.numerics.arrays import Bools, Floats, Ints
 
+BY_CODE = "value label"  # names the categories of a column whose file gave each a number
 _PUNCTUATION = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the Unicode collation's order
 _EXACT_INTEGERS = 2**53  # in a double
 _COLLATION = str.maketrans({mark: chr(rank + 1) for rank, mark in enumerate(_PUNCTUATION)})
@@ -24,7 +25,8 @@ _COLLATION = str.maketrans({mark: chr(rank + 1) for rank, mark in enumerate(_PUN
 class Vector:
     """Values as doubles, NaN where missing. A factor's values are positions in `levels`.
 
-    `kind` is "number", "logical", "text" (levels inferred), "factor" or "ordered".
+    `kind` is "number", "logical", "text" (levels inferred), "factor" or "ordered"; or
+    "labelled", a factor whose levels are in the order of a file's codes.
     """
 
     values: Floats
@@ -196,7 +198,8 @@ def _read(series: pd.Series, name: str, dates_as_levels: bool) -> Vector:
         )
         factor = Vector(np.where(codes < 0, np.nan, codes.astype(float)), "factor", levels)
         factor = factor.with_levels(tuple(dict.fromkeys(levels)), name)
-        return replace(factor, kind="ordered") if dtype.ordered else factor
+        kind = "labelled" if dtype.categories.name == BY_CODE else "factor"
+        return replace(factor, kind="ordered" if dtype.ordered else kind)
     if dtype.kind == "f" and (stored := series.iloc[:0].to_numpy().dtype).itemsize < 8:
         return Vector(meant_decimals(series.to_numpy(stored, na_value=np.nan)))
     if dtype.kind in "biuf":

@@ -9,10 +9,10 @@ import numpy as np
 from rmscal.data.vectors import Vector, collation_key
 from rmscal.errors import RmscalError, listing
 from rmscal.formula.open_text import FACTOR_CALLS
-from rmscal.formula.syntax import Node, quote_text
+from rmscal.formula.syntax import Node
 from rmscal.numerics.arrays import Bools, Floats, Ints
 
-_RARE, _RARE_THIRD_LEVEL = 0.02, 0.1  # shares of the subjects
+_RARE, _RARE_THIRD_LEVEL = 0.02, 0.07  # shares of the subjects
 _MISSING_CODE = re.compile(r"-[1-9]|-?(7+|8+|9+[6-9]?)")
 _MISSING_WORD = re.compile(
     r"|[-.?]|n/?a|nan|null|unk|unknown|missing|refused|unsure|do(n.?t| not) know"
@@ -36,12 +36,11 @@ def check_ordinal(levels: tuple[str, ...], counts: Floats, written: Node, kind: 
             "value or a code for missing, and would be ranked with the other levels. Correct it or "
             f"make it missing. If it is a level of an ordinal outcome, write ordered({name})."
         )
-    if _is_merely_alphabetical(levels, values):
-        listed = ", ".join(map(quote_text, levels[:8])) + (", ..." if len(levels) > 8 else "")
+    if kind != "labelled" and _is_merely_alphabetical(levels, values):
         raise RmscalError(
-            f"The levels of the outcome {name} have no order but the alphabet's. Give their order "
-            f"by arranging them, lowest first, in ordered({name}, levels = c({listed})), or use an "
-            "ordered Categorical."
+            f"The levels of the outcome {name} have no order but the alphabet's: {listing(levels)}. "
+            f"Give their order, as in ordered({name}, levels = c(<lowest>, ..., <highest>)) with "
+            "each level in quotes, or use an ordered Categorical."
         )
 
 
@@ -65,24 +64,32 @@ def _distant_codes(levels: tuple[str, ...], values: Floats) -> Bools:
     """Such as 9, 99 or -9, where they lie apart from the rest of the scale."""
     codes = np.array([bool(_MISSING_CODE.fullmatch(level)) for level in levels])
     while np.count_nonzero(~codes) >= 2:
-        low, high = values[~codes].min(), values[~codes].max()
-        distant = np.maximum(low - values, values - high) >= max(2, (high - low) / 2)
+        scale = np.sort(values[~codes])
+        span = scale[-1] - scale[0]
+        below = scale[0] - values >= max(2, span / 2)
+        above = values - scale[-1] >= np.where(values > 9, max(4, 2 * span), 4)
+        distant = codes & (below | above)
         if (distant == codes).all():
-            return codes
+            return codes & _could_be_codes(values[codes], scale)
         codes = distant
     return np.zeros(len(levels), bool)
 
 
+def _could_be_codes(codes: Floats, scale: Floats) -> bool:
+    """One digit is as likely a count or a score, unless the rest is an unbroken run."""
+    if ((codes <= -9) | (codes > 9)).any():
+        return True
+    is_a_count = len(scale) > 2 and np.isin(codes, (7, 8)).all()
+    return bool((np.diff(scale) == 1).all() and not is_a_count)
+
+
 def _third_level(values: Floats, counts: Floats) -> Bools:
-    """What a 0/1 or 1/2 outcome has besides, if that is rare or not the next number."""
-    for low in (0, 1):
-        third = ~np.isin(values, (low, low + 1))
-        if np.count_nonzero(third) == 1:
-            near = low - 1 <= values[third][0] <= low + 2
-            if not near or counts[third][0] < _RARE_THIRD_LEVEL * counts.sum():
-                return third
-            break
-    return np.zeros(len(values), bool)
+    """What a 0/1 outcome has besides, if that is rare or not the next number."""
+    third = ~np.isin(values, (0, 1))
+    if np.count_nonzero(third) != 1:
+        return np.zeros(len(values), bool)
+    near = -1 <= values[third][0] <= 2
+    return third & (not near or counts[third][0] / counts.sum() < _RARE_THIRD_LEVEL)
 
 
 def _is_merely_alphabetical(levels: tuple[str, ...], values: Floats) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from rmscal.data.vectors import label
+from rmscal.data.vectors import BY_CODE, label
 from rmscal.errors import RmscalError, listing
 from rmscal.readers.dataset import Dataset, Request, check_names, check_size
 
@@ -74,7 +74,8 @@ def labelled(frame: pd.DataFrame, labels: dict[str, Any], layout: dict[str, Any]
         if codes and set(codes) <= set(known):
             levels = pd.Series([known[code] for code in codes])
             levels[levels.duplicated(False)] = levels + [f" ({label(code)})" for code in codes]
-            column = column.astype(pd.CategoricalDtype(codes)).cat.rename_categories(list(levels))
+            named = pd.Index(list(levels), name=None if isinstance(codes[0], str) else BY_CODE)
+            column = column.astype(pd.CategoricalDtype(codes)).cat.rename_categories(named)
         elif partly := [f"{label(code)} = {known[code]}" for code in codes if code in known]:
             doubts[name] = _PARTLY.format(name, listing(partly, 4))
         columns[name] = column

@@ -90,6 +90,37 @@ def test_a_stray_code_is_named(code, rows):
     assert len(rc.lrm("ordered(y) ~ x", data).params) == 3
 
 
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {1: 120, 2: 64, 3: 16},
+        {1: 120, 2: 72, 3: 8},
+        {0: 120, 1: 66, 2: 14},
+        {0: 60, 1: 60, 2: 40, 3: 20, 4: 15, 8: 5},
+        {0: 60, 1: 60, 2: 40, 3: 20, 4: 10, 5: 5, 6: 4, 9: 1},
+        {0: 100, 10: 50, 40: 45, 88: 5},
+        {1: 100, 3: 60, 9: 40},
+        {1: 100, 2: 60, 4: 40},
+    ],
+)
+def test_ordinary_scores_and_counts_are_no_strays(counts):
+    data = DATA.assign(g=np.repeat(list(counts), list(counts.values())))
+    same(rc.lrm("g ~ x", data).params, rc.lrm("ordered(g) ~ x", data).params)
+
+
+@pytest.mark.parametrize(
+    "values", [(1, 2, 9), (1, 2, 8), (1, 2, 3, 4, 5, 9), (1, 2, 3, 8, 9), (1, 3, 99), (1, 2, 3, -1)]
+)
+def test_a_code_for_missing_is_named_however_common(values):
+    with refused(f"'{values[-1]}' in"):
+        rc.lrm("g ~ x", DATA.assign(g=np.resize(values, 200)))
+
+
+def test_the_refused_order_is_not_offered_for_pasting():
+    with refused(r"'high', 'low', 'medium'\. .*levels = c\(<lowest>, \.\.\., <highest>\)"):
+        rc.lrm("g ~ x", DATA.assign(g=np.array(["low", "medium", "high"])[THIRDS]))
+
+
 def test_a_code_beside_a_longer_scale_is_named():
     scale = 1 + np.arange(200) % 5
     with refused("has '99' in 30 of"):
