@@ -6,14 +6,24 @@ import re
 from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
 
 from rmscal.data.vectors import Vector
 from rmscal.errors import RmscalError, brief, listing
 
+UNCOMPUTED = "#UNCOMPUTED"  # stands for a sheet's formula that has no stored value
+NO_STORED_VALUE = (
+    "Column {!r} has formulas with no stored value. Open the file in Excel and save it"
+)
+MERGING = (
+    "Column {!r} is kept as text: as numbers, {!r} and {!r} would merge. If they are measurements "
+    "and not codes, save the file with the same decimals throughout that column."
+)
 _MANY = 10  # distinct values
 _MEASUREMENT = re.compile(r"(?!\d+ ?- ?\d+\D*$)[-+$€£]? ?\d[\d\s.,/:'-]*[%$€£\w/]{0,6}")
 _UNSEEN = re.compile(r"[\s\u200b-\u200d\ufeff]|(?<=\w)\.$")
 _FORMATTED = re.compile(r"[-+]?\d+([.,]\d+)+|[-+]?[\d.,]+ ?%")
+_CODE = re.compile(r"0\d[\d.]*|\d{16,}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 
 
@@ -41,23 +51,25 @@ def check_spelling(labels: Vector, argument: str) -> None:
         raise RmscalError(f"{doubt}, or pass a Categorical if they are separate levels.")
 
 
+def is_measured(column: pd.Series) -> bool:
+    """A measurement's first decimal is any digit alike. Codes favour a few, and counters lack 0."""
+    digits = column.dropna().head(2000).astype(str).str.extract(r"[.,]([0-9])", expand=False)
+    shares = digits.value_counts(normalize=True)
+    return len(shares) >= 8 and shares.max() <= 0.25 and shares.get("0", 0) >= 0.02
+
+
 def doubt_about(text: Vector, name: str) -> str | None:
     """Why a column of text may not be the categories that it would be taken for."""
     if text.kind != "text":
         return None
+    if UNCOMPUTED in text.levels:
+        return NO_STORED_VALUE.format(name)
     if doubt := respelling(text, f"Column {name!r}"):
         return doubt
-    numeric = ~np.isnan(text.level_numbers())
+    numeric = np.isfinite(text.level_numbers())
     words = [level for level, is_number in zip(text.levels, numeric, strict=True) if not is_number]
     if not words:
-        unclear = [
-            level for level in text.levels if len(text.levels) > _MANY or _GROUPED.fullmatch(level)
-        ]
-        return (
-            f"Column {name!r} holds numbers as text, such as {unclear[0]!r}. Write them as plain numbers"
-            if unclear
-            else None
-        )
+        return _numbers_as_text(text, name)
     counts = np.bincount(text.codes + 1, minlength=len(text.levels) + 1)[1:]
     if numeric.mean() >= 0.5 or counts[numeric].sum() > counts.sum() / 2:
         return (
@@ -72,3 +84,20 @@ def doubt_about(text: Vector, name: str) -> str | None:
             "date but cannot be read safely as one. Write plain numbers, or dates as 2024-01-31"
         )
     return None
+
+
+def _numbers_as_text(text: Vector, name: str) -> str | None:
+    """Names the cells that keep the column from being numbers, if any do."""
+    grouped = [level for level in text.levels if _GROUPED.fullmatch(level)]
+    if not grouped and len(text.levels) <= _MANY:
+        return None
+    codes = [level for level in text.levels if _CODE.fullmatch(level)]
+    spellings: dict[float, str] = {}
+    for level, number in zip(text.levels, text.level_numbers(), strict=True):
+        if not codes and spellings.setdefault(number, level) != level:
+            return (
+                f"Column {name!r} holds numbers as text, with both {spellings[number]!r} and "
+                f"{level!r}. Save the file with the same decimals throughout that column"
+            )
+    cell = (codes or grouped or text.levels)[0]
+    return f"Column {name!r} holds numbers as text, such as {cell!r}. Write them as plain numbers"

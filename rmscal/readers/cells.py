@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from rmscal.data.doubts import is_measured
 from rmscal.data.vectors import label
 
 MISSING = ("", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", ".")
@@ -46,7 +47,7 @@ def clean_column(column: pd.Series, comma: bool | None) -> tuple[pd.Series, list
     places, distinct = pd.factorize(column)
     cells = distinct.tolist()
     numbers = _numbers(cells, comma)
-    codes = _codes(cells, numbers) if numbers else []
+    codes = _codes(cells, numbers, column) if numbers else []
     logicals = [{"true": True, "false": False}.get(str(cell).lower()) for cell in cells]
     values = logicals if None not in logicals else [] if codes else numbers or _dates(cells)
     table = pd.Series(values or [label(cell) for cell in cells], dtype=None if cells else float)
@@ -54,16 +55,16 @@ def clean_column(column: pd.Series, comma: bool | None) -> tuple[pd.Series, list
     return table.reindex(places).set_axis(column.index), codes
 
 
-def _codes(cells: list[Any], numbers: list[float]) -> list[str]:
+def _codes(cells: list[Any], numbers: list[float], column: pd.Series) -> list[str]:
     """One with a leading 0 or more digits than a double holds, or two such as 250.1 and 250.10."""
-    seen: dict[float, str] = {}
+    seen, pair = dict[float, str](), list[str]()
     for cell, number in zip(cells, numbers, strict=True):
         text = cell if isinstance(cell, str) else ""
         if _PADDED.fullmatch(text) or (abs(number) >= 2**53 and text[1:].isdigit()):
             return [text]
         if _DECIMAL.fullmatch(text) and len(seen.setdefault(number, text)) != len(text) < 16:
-            return [seen[number], text]
-    return []
+            pair = pair or [seen[number], text]
+    return [] if pair and is_measured(column) else pair
 
 
 def _decimal_mark(text: str) -> str | None:

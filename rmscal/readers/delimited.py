@@ -11,7 +11,7 @@ import pandas as pd
 
 from rmscal.errors import RmscalError, warn
 from rmscal.numerics.arrays import Ints, kernel
-from rmscal.readers.cells import MISSING, uses_decimal_comma
+from rmscal.readers.cells import MISSING, NUMBER, uses_decimal_comma
 from rmscal.readers.dataset import MAX_FILE_BYTES, MAX_FILE_COLUMNS, Dataset, Request, check_size
 from rmscal.readers.layout import ROWS_SCANNED, find_header, tidy
 
@@ -96,8 +96,7 @@ def _checked_rows(text: bytes, separator: str, start: int, most: int) -> tuple[I
     check_size(len(rows), widths.max(initial=0))
     strays = [edges[-1]] if len(rows) < most and edges[-1] < len(text) else []
     for row in np.flatnonzero(rows[:, 2] > 1):
-        lines = filter(None, text[edges[row] : edges[row + 1]].splitlines())
-        if np.mean([line.count(ord(separator)) + 1 >= widths[row] for line in lines]) > 0.5:
+        if _holds_rows(text[edges[row] : edges[row + 1]], separator, widths[row]):
             strays.append(edges[row])
     if strays:
         raise RmscalError(
@@ -105,6 +104,20 @@ def _checked_rows(text: bytes, separator: str, start: int, most: int) -> tuple[I
             "after it. Delete it, or put that cell in quotes and double the one inside."
         )
     return edges[1:], widths, decimals[: widths.max(initial=0)].T
+
+
+def _holds_rows(record: bytes, separator: str, width: int) -> bool:
+    """Whether most of its lines are rows, with its width and its numbers. A note's lines are not."""
+    text = record.decode(errors="replace")
+    cells = re.sub('"[^"]*"', lambda quoted: quoted[0].replace(separator, "_"), text)
+    whole, *lines = (
+        [cell.strip('" \n') for cell in line.split(separator)]
+        for line in (cells, *filter(None, text.split("\n")))
+    )
+    half = sum(bool(NUMBER.fullmatch(cell)) for cell in whole) / 2
+    wide = (line for line in lines if len(line) >= width)
+    numbers = (sum(bool(c in MISSING or NUMBER.fullmatch(c)) for c in line) for line in wide)
+    return 2 * sum(count > half or not half for count in numbers) > len(lines)
 
 
 def _survey(text: bytes, separator: str, start: int, most: int) -> tuple[Ints, Ints]:

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rmscal.data.doubts import MERGING
+from rmscal.data.summary_rows import check_no_summary_row
 from rmscal.data.vectors import label
 from rmscal.errors import RmscalError, listing, warn
-from rmscal.numerics.arrays import Floats
 from rmscal.readers.cells import NUMBER, clean_column
 from rmscal.readers.dataset import Dataset, check_names
 
-ROWS_SCANNED, _SUMMARY_ROWS, _MANY_SUMMED = 200, 8, 10
-_MERGING = "Column {!r} is kept as text: as numbers, {!r} and {!r} would merge. Are they codes?"
+ROWS_SCANNED = 200
 
 
 def filled(row: Any) -> int:
@@ -60,15 +60,10 @@ def tidy(body: pd.DataFrame, names: list[Any], comma: bool | None, layout: Any) 
     frame = pd.DataFrame(columns, copy=False)
     if all(column.hasnans for column in columns.values()):
         frame = frame.dropna(how="all").reset_index(drop=True)
-    numbers = [column.to_numpy() for _, column in frame.items() if column.dtype.kind in "if"]
-    last = range(max(len(frame) - _SUMMARY_ROWS, len(frame) // 2, 2), len(frame))
-    for row in [*last, 0] if last else []:
-        if _is_summary([(float(each[row]), each[:row] if row else each[1:]) for each in numbers]):
-            shown = listing(frame.iloc[row].dropna().map(label), 4)
-            raise RmscalError(f"the row {shown} holds totals or means of the others. Delete it.")
+    check_no_summary_row(frame)
     if "unnamed 1" in columns and len(columns) > 1 and frame["unnamed 1"].is_unique:
         frame = frame.set_index("unnamed 1").rename_axis(None)  # row names, from R or pandas
-    doubts = {name: _MERGING.format(name, *codes) for name, codes in coded.items() if codes[1:]}
+    doubts = {name: MERGING.format(name, *codes) for name, codes in coded.items() if codes[1:]}
     for name in set(frame.columns) - set(names):
         doubts[name] = f"A column has values but no name, so it is called {name!r}."
     return Dataset(frame, {"decimal_comma": comma, "codes": coded, "plain": plain} | layout, doubts)
@@ -86,24 +81,3 @@ def _table(body: pd.DataFrame, width: int) -> tuple[pd.DataFrame, list[Any]]:
             break
         body, notes = body.iloc[:-1], cells + notes
     return body, notes
-
-
-def _is_summary(pairs: list[tuple[float, Floats]]) -> bool:
-    """Whether one of a row's numbers sums many of its column, or each is a sum or a mean.
-
-    A typical subject is near the mean too, so one number must be larger or finer than the rest.
-    """
-    all_match, one_stands_out = True, False
-    for value, rest in pairs:
-        is_hopeless = not all_match and (rest[:50] >= value).any()  # spares adding up the column
-        if is_hopeless or not np.isfinite(value) or len(rest := rest[np.isfinite(rest)]) < 2:
-            continue
-        decimals = next((count for count in range(9) if round(value, count) == value), 9)
-        rounding, is_a_count = 0.5 * 10.0**-decimals, len(rest) == 2 and value == 3
-        is_sum = abs(value - rest.sum()) <= rounding + 1e-4 * abs(value) and not is_a_count
-        if is_sum and value > rest.max() and np.count_nonzero(rest) >= _MANY_SUMMED:
-            return True
-        all_match &= is_sum or abs(value - rest.mean()) <= rounding
-        is_finer = decimals == 9 or (decimals > 0 and (rest.round(decimals - 1) == rest).all())
-        one_stands_out |= is_finer or value > rest.max()
-    return all_match and one_stands_out

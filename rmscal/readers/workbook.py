@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineWorkbook, CellError
 
+from rmscal.data.doubts import NO_STORED_VALUE, UNCOMPUTED
 from rmscal.errors import RmscalError, warn
 from rmscal.readers.cells import uses_decimal_comma
 from rmscal.readers.dataset import MAX_FILE_BYTES, Dataset, Request, check_size
@@ -19,8 +20,7 @@ _CELL, _USED = rb'<c r="([A-Z]+)([0-9]+)"', rb"[^>]*(?<!/)>"
 _FORMULA_ALONE = rb'(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 _DIMENSION = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)([0-9]+)"')
 _MOST_CELLS = 30_000_000  # the reader lays out the whole rectangle, empty cells too
-_NO_VALUE, _PARTS = "#UNCOMPUTED", "xl/_rels/workbook.xml.rels"
-_FAILED = "Column {!r} has formulas with no stored value. Open the file in Excel, and save it."
+_PARTS = "xl/_rels/workbook.xml.rels"
 
 
 def read_workbook(request: Request) -> Dataset:
@@ -38,7 +38,7 @@ def read_workbook(request: Request) -> Dataset:
     rows = [[c.value if isinstance(c, CellError) else c for c in row] for row in rows]
     for row, column in uncomputed.get(name, []):
         if row < len(rows) and column < len(rows[row]):
-            rows[row][column] = _NO_VALUE
+            rows[row][column] = UNCOMPUTED
     layout = {"sheet": name, "skip": header}
     for (top, left), (bottom, right) in sheets[name].merged_cell_ranges if merges else []:
         if header < top < len(rows) and left < len(rows[top]) and filled(rows[top]) > 1:
@@ -47,8 +47,8 @@ def read_workbook(request: Request) -> Dataset:
                 cells[left : right + 1] = [rows[top][left]] * len(cells[left : right + 1])
     body = pd.DataFrame(rows[header + 1 :], columns=range(len(rows[header])), dtype=object)
     dataset = tidy(body.mask(body == ""), rows[header], uses_decimal_comma(body.values.T), layout)
-    for key in dataset.frame.columns[dataset.frame.isin([_NO_VALUE]).any()]:
-        dataset.doubts[key] = _FAILED.format(key)
+    for key in dataset.frame.columns[dataset.frame.isin([UNCOMPUTED]).any()]:
+        dataset.doubts[key] = NO_STORED_VALUE.format(key)
     return dataset
 
 

@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rmscal as rc
-from tests.support import quiet, refused, warned
+from tests.support import quiet, refused, same, warned
 
 HERE = Path(__file__).parent
 _rng = np.random.default_rng(0)
@@ -73,8 +73,10 @@ def with_notes(first, second, rows=(10, 50), place=5, separator=","):
         (with_notes('"big', 'size 2"', rows=(10, 11), place=2), 12),
         (with_notes('"big', 'size 2"', rows=(0, 119), place=0), 2),
         (with_notes("ok", '"never closed'), 52),
+        (with_notes('"big; red', 'size; 2"', rows=(10, 11), place=2).replace(";", ","), 12),
+        ('a,b\nx,y\nx,"y\nx,y\nx,y"\nx,y\n', 3),
     ],
-    ids=["ditto marks", "inches", "neighbours", "all rows", "one"],
+    ids=["ditto marks", "inches", "neighbours", "all rows", "one", "with commas", "no numbers"],
 )
 def test_stray_quotes_are_refused_by_line(read, content, line):
     with refused(f"quote opens in line {line} "):
@@ -85,6 +87,20 @@ def test_quotes_that_swallow_nothing_are_read(read):
     assert read(with_notes("5'2\"", '3" wide'))["note"][[10, 50]].tolist() == ["5'2\"", '3" wide']
     notes = ['said "no", twice\nthen yes', "word, " * 40_000 + "end", *["ok"] * 118]
     assert read(text(BASE.assign(note=notes)))["note"].tolist() == notes
+
+
+@pytest.mark.parametrize("place", [0, 2, 5])
+@pytest.mark.parametrize(
+    "note",
+    [
+        "seen today\nBP 120/80, HR 70, RR 12, afebrile, well, fed\nplan: home",
+        "a, b, c, d, e, f\ng, h, i, j, k, l",
+    ],
+)
+def test_a_quoted_note_may_have_lines_and_commas(read, place, note):
+    frame = BASE.copy()
+    frame.insert(place, "note", ["ok"] * 5 + [note] + ["ok"] * 114)
+    assert read(text(frame)).to_dict("list") == frame.to_dict("list")
 
 
 @given(st.lists(st.text('ab,;"\n', min_size=1).map("x{}x".format), min_size=3, max_size=9))
@@ -122,6 +138,31 @@ def test_codes_that_would_merge_stay_text_and_are_named(read, write):
     assert data["dx"].nunique() == 3
 
 
+@pytest.mark.parametrize("write", [text, sheet])
+@pytest.mark.parametrize("finer", [0, 0.03])
+def test_a_measurement_of_mixed_precision_is_numbers(read, write, finer):
+    second = BASE["bmi"] + finer * (BASE.index % 4 == 1)
+    cells = BASE["bmi"].map("{:.1f}".format).where(BASE.index % 2 == 0, second.map("{:.2f}".format))
+    assert read(write(BASE.assign(bmi=cells)))["bmi"].tolist() == list(map(float, cells))
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        [f"1.{number}" for number in range(1, 121)],
+        [f"{site}.{number}" for site in range(1, 13) for number in range(1, 11)],
+        [f"{code}.{end}" for code in range(250, 270) for end in ("0", "00", "1", "10", "9", "02")],
+    ],
+    ids=["one counter", "a counter for each site", "diagnoses"],
+)
+def test_many_codes_that_would_merge_are_refused_with_the_remedy(read, codes):
+    with warned("kept as text.*save the file with the same decimals"):
+        data = read(text(BASE.assign(k=codes)))
+    assert data["k"].tolist() == codes
+    with refused(r"with both '[\d.]+' and '[\d.]+0'. Save the file.*factor\(k\)"):
+        rc.lrm("dead ~ k", data)
+
+
 def test_one_code_far_down_is_found(read):
     rows = "1234,2.1,0\n1235,2.2,1\n" * 3000
     with warned("'2.1' and '2.10'"):
@@ -151,6 +192,58 @@ def test_a_summary_row_is_known_by_its_numbers(read, label, summary):
     for parts in ([BASE, row], [row, BASE]):
         with refused("holds totals or means"):
             read(text(pd.concat(parts)[BASE.columns]))
+
+
+NUMBERS = BASE[["age", "bmi", "dead"]]
+
+
+def under(rows, summary):
+    return pd.concat([rows, summary.round(1).to_frame().T], ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        under(NUMBERS[1:], NUMBERS.sum()),
+        under(NUMBERS[60:], NUMBERS.sum()),
+        under(NUMBERS, NUMBERS[:100].sum()),
+        under(NUMBERS[1:], NUMBERS.sum())[::-1],
+        under(NUMBERS, NUMBERS.median()),
+        pd.concat([under(part, part.sum()) for part in (NUMBERS[:60], NUMBERS[60:])]),
+        pd.concat([under(NUMBERS[1:60], NUMBERS[:60].sum()), NUMBERS[60:]]),
+        pd.concat([under(NUMBERS[:4], NUMBERS[:4].sum()), NUMBERS[4:]]),
+    ],
+    ids=["one gone", "half gone", "added", "on top", "median", "groups", "stale group", "small"],
+)
+def test_a_summary_row_need_not_be_the_sum_of_all(read, frame):
+    with refused("holds totals or means"):
+        read(text(frame))
+
+
+@pytest.mark.parametrize("prefix", ["", "P"])
+def test_a_last_row_with_a_word_for_its_id_is_a_summary(read, prefix):
+    frame = under(NUMBERS, NUMBERS.std())
+    frame.insert(0, "id", [f"{prefix}{number}" for number in range(121)])
+    assert len(read(text(frame))) == 121
+    frame.loc[120, "id"] = "Écart type"
+    with refused("'Écart type'.* holds totals or means"):
+        read(text(frame))
+
+
+@pytest.mark.parametrize("row", [0, 12, 119])
+def test_an_outlier_is_no_summary(read, row):
+    frame = BASE.copy()
+    frame.loc[row, "bmi"] = 2950.0
+    assert len(read(text(frame))) == 120
+    frame.loc[row, "age"] = 7000
+    assert len(read(text(frame))) == 120
+
+
+def test_no_subject_of_real_data_is_taken_for_a_summary(read):
+    for data in (rc.datasets.flchain()[["kappa", "lambda", "death"]], rc.datasets.gbsg()):
+        for name in data.select_dtypes("number"):
+            for ascending in (True, False):
+                assert len(read(text(data.sort_values(name, ascending=ascending)))) == len(data)
 
 
 def test_no_subject_is_taken_for_a_summary(read):
@@ -205,6 +298,19 @@ def test_na_is_a_label_in_a_typed_file(tmp_path, suffix):
     frame, file = pd.DataFrame({"region": ["NA", "EU", ""]}), tmp_path / f"é.{suffix}"
     getattr(pyreadstat, f"write_{suffix}", pd.DataFrame.to_parquet)(frame, str(file))
     assert rc.read(file)["region"].fillna("missing").tolist() == ["NA", "EU", "missing"]
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+def test_the_codes_of_value_labels_order_an_outcome(tmp_path, suffix):
+    coded, file = BASE.assign(grade=1 + BASE["age"] % 3), tmp_path / f"a.{suffix}"
+    labels = {"grade": {1: "mild", 2: "moderate", 3: "severe"}}
+    getattr(pyreadstat, f"write_{suffix}")(coded, str(file), variable_value_labels=labels)
+    data = rc.read(file)[10:].dropna()
+    same(rc.lrm("grade ~ bmi", data).params, rc.lrm("grade ~ bmi", coded[10:]).params)
+    fit = rc.lrm("dead ~ grade", data)
+    assert list(fit.params.index) == ["Intercept", "grade=moderate", "grade=severe"]
+    fit.save(tmp_path / "fit.json")
+    same(rc.load(tmp_path / "fit.json").predict(data.astype({"grade": str})), fit.predict())
 
 
 def test_statas_floats_keep_their_precision(tmp_path):
@@ -265,7 +371,24 @@ def test_a_formula_without_a_value_is_named_and_never_modelled(read, cell, messa
     with warned(f"'bmi' .*{message}"):
         data = read(book)
     assert data["risk"].isna().sum() == 1
-    with refused("'bmi' holds numbers, but also '#"):
+    with refused(f"'bmi' .*{message}"):
+        rc.lrm("dead ~ bmi", data)
+
+
+def test_a_column_of_formulas_without_values_is_refused_with_the_remedy(read):
+    with quiet():
+        data = read(sheet(BASE.assign(bmi="=A2/3")))
+    with refused("'bmi' has formulas with no stored value. Open the file in Excel and save it"):
+        rc.lrm("dead ~ bmi", data)
+
+
+@pytest.mark.parametrize(("cell", "named"), [("inf", "also 'inf'"), ("027", "such as '027'")])
+def test_the_cell_that_makes_a_column_text_is_named(read, cell, named):
+    book = sheet(BASE.assign(bmi=BASE["bmi"] - 27))
+    book.active["C5"] = cell
+    with quiet():
+        data = read(book)
+    with refused(named):
         rc.lrm("dead ~ bmi", data)
 
 
