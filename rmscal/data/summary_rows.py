@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -20,7 +22,7 @@ def check_no_summary_row(frame: pd.DataFrame) -> None:
         return
     for row in [*_near_a_running_sum(columns), *last, 0]:
         cells = [(float(each[row]), each[:row] if row else each[1:]) for each in columns]
-        cells = [(value, rest) for value, rest in cells if np.isfinite(value)]
+        cells = [(value, rest) for value, rest in cells if math.isfinite(value)]
         found = _is_total(cells) or ((row == 0 or row in last) and _is_exact(cells))
         if found or (row == last[-1] and (_lacks_an_id(frame.iloc[:, 0]) or _is_median(cells))):
             raise RmscalError(
@@ -34,7 +36,8 @@ def _near_a_running_sum(columns: list[Floats]) -> list[int]:
     head = np.array([each[:_FIRST_GROUP] for each in columns], float)
     head[~np.isfinite(head)] = 0
     near = np.abs(2 * head - head.cumsum(axis=1)) < 0.2 * head
-    return [int(row) for row in np.flatnonzero(near.sum(axis=0) >= 2) if row >= 3]
+    mostly = near.sum(axis=0) > np.maximum(1, np.count_nonzero(head, axis=0) / 2)
+    return [int(row) for row in np.flatnonzero(mostly) if row >= 3]
 
 
 def _is_total(cells: _Cells) -> bool:
@@ -42,7 +45,7 @@ def _is_total(cells: _Cells) -> bool:
 
     One outlier can be that large, so it takes two. A few rows have to add up exactly.
     """
-    large = [(value, rest) for value, rest in cells if not (rest[:50] >= value).any()]
+    large = [(value, rest) for value, rest in cells if not _is_reached(value, rest)]
     if len(large) < 2 or 2 * len(large) <= len(cells):
         return False
     large = [(value, rest[np.isfinite(rest)]) for value, rest in large]
@@ -51,7 +54,8 @@ def _is_total(cells: _Cells) -> bool:
         for value, rest in large
     )
     adds_up = all(np.isclose(value, np.nansum(rest)) for value, rest in cells)
-    return (adds_up and max(value for value, _ in cells) >= 100) or far > max(1, len(cells) / 2)
+    is_long = max(value for value, _ in cells) >= 100  # small counts add up by chance
+    return bool((adds_up and is_long) or far > max(1, len(cells) / 2))
 
 
 def _is_exact(cells: _Cells) -> bool:
@@ -61,7 +65,7 @@ def _is_exact(cells: _Cells) -> bool:
     """
     all_match, one_stands_out = True, False
     for value, rest in cells:
-        is_hopeless = not all_match and (rest[:50] >= value).any()  # spares adding up the column
+        is_hopeless = not all_match and _is_reached(value, rest)
         if is_hopeless or len(rest := rest[np.isfinite(rest)]) < 2:
             continue
         decimals, is_a_count = _decimals(value), len(rest) == 2 and value == 3
@@ -95,6 +99,11 @@ def _lacks_an_id(first: pd.Series) -> bool:
     ids = first.iloc[:-_LAST_ROWS].head(200)
     numbered = all(isinstance(cell, str) and any(map(str.isdigit, cell)) for cell in ids)
     return numbered and len(ids) >= _MANY and ids.is_unique
+
+
+def _is_reached(value: float, rest: Floats) -> bool:
+    """Whether an early row is as large, which spares adding up the column."""
+    return any(each >= value for each in rest[:50])
 
 
 def _decimals(value: float) -> int:
