@@ -1,4 +1,5 @@
 import json
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -60,6 +61,34 @@ def test_a_short_equation_keeps_the_risks_right(digits, tmp_path):
     linear = rc.ols("kappa ~ rcs(age, 5)", data)
     error = computed(linear.equation(digits), data) - linear.predict()
     same(error / linear.stats["Sigma"], 0, 0.5 * 10**-digits)
+
+
+@pytest.mark.parametrize(
+    ("terms", "most"),
+    [
+        ("age + sex + kappa + sample.yr", 7),
+        ("rcs(age, 5) * sex + kappa", 10),
+        ("pol(age, 3) + lsp(kappa, 2) + sex / creatinine", 10),
+        ("pol(sample.yr, 2) + age * kappa", 13),
+    ],
+)
+def test_an_equation_without_data_is_short_and_right_beyond_the_data(terms, most, tmp_path):
+    data = rc.datasets.flchain().dropna(subset="creatinine")
+    fit = rc.lrm(f"death ~ {terms}", data)
+    fit.save(tmp_path / "model.json")
+    wider = data.assign(age=np.linspace(20, 120, len(data)))
+    equation = (model := rc.load(tmp_path / "model.json")).equation(3)
+    same(expit(computed(equation, wider)) - model.predict(wider), 0, 0.5e-3)
+    coefficients = re.findall(r"^  [-+ ]*([\d.]+)", equation.text, re.MULTILINE)
+    assert max(len(each.replace(".", "").lstrip("0")) for each in coefficients) <= most
+
+
+def test_a_published_equation_keeps_the_digits_that_cancel():
+    slopes = {"Intercept": -246.5432198, "year": 0.1234567891}
+    model = rc.from_coefficients("y ~ year", slopes)
+    data = DATA.assign(year=np.linspace(1950, 2050, len(DATA)))
+    same(expit(computed(model.equation(3), data)) - model.predict(data), 0, 0.5e-3)
+    assert "0.12345678" not in model.equation(3).text
 
 
 def test_a_plain_equation_stays_short():

@@ -334,8 +334,10 @@ class Fit(FittedModel, Printable):
 
         Args:
             digits: Coefficients get at least this many, and as many more as keep each fitted risk
-                right to this many decimals (for `ols`, each mean in units of sigma). A model
-                without its data cannot tell how many that is, and gives them all.
+                right to this many decimals (for `ols`, each mean in units of sigma). For a model
+                without its data, that holds while each `rcs` variable is no further outside its
+                knots than they span, and no other term is larger than 20 (for `ols`, 5 sigma; for
+                `cph`, 13) plus three times the intercept or, if larger, any term at the means.
 
         Returns:
             The equation as R code, and as LaTeX for a paper.

@@ -69,21 +69,52 @@ def equation(model: FittedModel, digits: int, columns: Columns | None) -> Equati
 def _digits_needed(model: FittedModel, parts: _Parts, digits: int, columns: Columns | None) -> int:
     """Enough to keep every risk within half a unit of decimal place `digits`.
 
-    A spline's cubes are large and nearly cancel, so they need many more. Without the data, nothing
-    bounds them.
+    A spline's cubes are large and nearly cancel, so they need many more.
     """
+    parts = {atoms: coefficient for atoms, coefficient in parts.items() if coefficient}
+    unit = model.family.lp_per_unit
     if columns is None:
-        return max(digits, _ALL_DIGITS)
-    atoms = {atom for atoms in parts for atom in atoms}
-    largest = {a: np.nanmax(np.abs(evaluate(parse(a[0]), columns).values)) for a in atoms}
+        unit = unit or 1.0  # a linear model may have been published without its sigma
+        largest = _plausible_sizes(model, parts, digits, unit)
+    else:
+        atoms = {atom for atoms in parts for atom in atoms}
+        largest = {a: np.nanmax(np.abs(evaluate(parse(a[0]), columns).values)) for a in atoms}
     sizes = np.array([math.prod(largest[atom] for atom in atoms) for atoms in parts])
     intercepts = model.intercepts if model.n_intercepts > 1 else np.empty(0)  # a lone one is a part
-    allowed = 0.5 * 10.0**-digits * model.family.lp_per_unit
+    allowed = 0.5 * 10.0**-digits * unit
     for tried in range(digits, _ALL_DIGITS):
         error = _rounding(parts.values(), tried) @ sizes
         if error + _rounding(intercepts, tried).max(initial=0) <= allowed:
             return tried
     return max(digits, _ALL_DIGITS)
+
+
+def _plausible_sizes(
+    model: FittedModel, parts: _Parts, digits: int, unit: float
+) -> dict[_Atom, float]:
+    """How large each piece can be, going by the model alone. `Fit.equation` states the range."""
+    largest: dict[_Atom, float] = {}
+    for predictor in model.design.predictors:
+        columns = _columns(predictor, model.design, _knot_digits(digits))
+        atoms = list(dict.fromkeys(atom for column in columns for atom in column))
+        knots = np.array(predictor.numbers)
+        if predictor.levels:
+            largest |= dict.fromkeys(atoms, 1.0)
+        elif predictor.coding == "rcs":
+            low, high = knots[0] - np.ptp(knots), knots[-1] + np.ptp(knots)
+            largest |= dict(zip(atoms, [max(-low, high), *(high - knots) ** 3], strict=True))
+    # A large term must be offset by the intercept or by another, or the risk is 0 or 1.
+    centre = model.estimate.basis.centre
+    at_centre = model.slopes * centre if len(centre) else centre
+    reach = 3 * np.abs([parts.get((), 0), *model.intercepts, *at_centre]).max() + 5 * unit
+    for atom in {atom for atoms in parts for atom in atoms} - set(largest):
+        slope = parts.get((atom,)) or min(abs(parts[atoms]) for atoms in parts if atom in atoms)
+        largest[atom] = reach / abs(slope)
+    return largest
+
+
+def _knot_digits(digits: int) -> int:
+    return min(max(digits + 2, 12), 17)
 
 
 def _rounding(values: Iterable[float], digits: int) -> Floats:
@@ -93,8 +124,7 @@ def _rounding(values: Iterable[float], digits: int) -> Floats:
 def _expand(model: FittedModel, digits: int) -> _Parts:
     """The coefficient of each product of simple pieces, with splines as their truncated cubes."""
     design = model.design
-    knot_digits = min(max(digits + 2, 12), 17)
-    columns = [_columns(predictor, design, knot_digits) for predictor in design.predictors]
+    columns = [_columns(predictor, design, _knot_digits(digits)) for predictor in design.predictors]
     parts: _Parts = defaultdict(float)
     parts[()] = model.family.constant(model)
     chosen = ((term.members, picks) for term in design.terms for picks in term.columns)
