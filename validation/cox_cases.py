@@ -8,7 +8,7 @@ Case = dict[str, Any]
 
 # The formula, the horizon, and how many subjects each of `calibrate`'s groups has.
 MODELS: dict[str, tuple[str, float, int]] = {
-    "gbsg Cox": ("Surv(rfstime, status) ~ rcs(age, 4) + rcs(pgr, 4) + sqrt(nodes) + scored(grade) + hormon", 1500, 100),
+    "gbsg Cox": ("Surv(rfstime, status) ~ rcs(age, 4) + rcs(log(pgr + 1), 4) + sqrt(nodes) + scored(grade) + hormon", 1500, 100),
     "gbsg strata": ("Surv(rfstime, status) ~ rcs(age, 3) + log(nodes) + size + strat(hormon)", 1000, 150),
     "pbc Cox": ("Surv(time, status == 2) ~ age + log(bili) + rcs(albumin, 3) + log(protime) + edema + sex + platelet", 2000, 80),
     "pbc strata": ("Surv(time, status > 0) ~ age + log(bili) * strat(hepato) + albumin + strat(trt)", 1500, 60),
