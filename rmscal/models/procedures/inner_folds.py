@@ -63,6 +63,7 @@ class KeptTogether:
 
     def _outcome_of_units(self, y: np.ndarray, unit: Ints) -> np.ndarray:
         """What to stratify by: for an event, whether a unit has more than its share."""
+        y = y["event"] if y.dtype.names else y  # scikit-survival's
         values: Floats = (y == np.unique(y)[-1]) * 1.0 if self.classifier else y
         means = np.bincount(unit, values) / np.bincount(unit)
         return (means > values.mean()).astype(int) if self.classifier else means

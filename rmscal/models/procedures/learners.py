@@ -15,6 +15,7 @@ import pandas as pd
 from rmscal.errors import RmscalError, brief
 from rmscal.models.procedures.inner_folds import Marked, inner_splitters
 from rmscal.numerics.arrays import Floats, Ints
+from rmscal.outcomes.outcome import Outcome
 from rmscal.resampling.global_random import seeded
 
 
@@ -23,14 +24,13 @@ class Learner:
     """How to fit.
 
     Attributes:
-        labels: What a classifier is given for a binary outcome, the event last; empty if the
-            outcome is continuous.
+        labels: What a classifier is given for a binary outcome, the event last; else empty.
         draws_globally: Whether it may draw from `np.random` or `random`, and so needs them seeded.
     """
 
     recipe: Any
+    outcome: Outcome
     labels: np.ndarray
-    outcome_name: str
     clustered: bool = False
     draws_globally: bool = True
 
@@ -57,21 +57,20 @@ class Learner:
     def _trial(self, x: Any, y: Floats, marks: Ints, seed: int) -> Predictor:
         with seeded(seed) as has_drawn:
             predictor = self._train(copy.deepcopy(x), y, marks, seed)
-            predictor.unseeded(x)
+            predictor.unseeded(x, self._some_target(y))
             # A function may draw in some samples only, so it is always seeded.
             draws = has_drawn() or not is_estimator(self.recipe)
         return replace(predictor, learner=replace(self, draws_globally=draws))
 
     def _train(self, x: Any, y: Floats, marks: Ints, seed: int) -> Predictor:
-        train = self._estimator if is_estimator(self.recipe) else self._function
+        train = self._train_estimator if is_estimator(self.recipe) else self._train_function
         return Predictor(train(x, y, marks, seed), self, seed)
 
-    def _estimator(self, x: Any, y: Floats, marks: Ints, seed: int) -> Any:
+    def _train_estimator(self, x: Any, y: Floats, marks: Ints, seed: int) -> Any:
         estimator = _fresh(self.recipe)
-        settings = _settings(estimator)
-        outcome = self.labels[y.astype(int)] if is_classifier(self.recipe) else y
+        settings, outcome = _settings(estimator), self._for_estimator(y)
         rows = Marked(outcome, marks, self.clustered)
-        changes = inner_splitters(estimator, settings, rows, bool(len(self.labels)), seed)
+        changes = inner_splitters(estimator, settings, rows, self.outcome.is_risk, seed)
         for name, value in settings.items():
             if name.rpartition("__")[2] == "random_state" and value is None:
                 changes[name] = seed
@@ -80,13 +79,40 @@ class Learner:
         estimator.fit(x, outcome.copy())
         return estimator
 
-    def _function(self, x: Any, y: Floats, marks: Ints, seed: int) -> Any:
-        outcome: Any = y.astype(int) if len(self.labels) else y.copy()
-        if isinstance(x, pd.DataFrame):
-            outcome = pd.Series(outcome, name=self.outcome_name)
+    def _train_function(self, x: Any, y: Floats, marks: Ints, seed: int) -> Any:
         wanted = inspect.signature(self.recipe).parameters
         offered = {"seed": seed, "groups": marks.copy()}
-        return self.recipe(x, outcome, **{n: v for n, v in offered.items() if n in wanted})
+        extras = {name: value for name, value in offered.items() if name in wanted}
+        return self.recipe(x, self._for_function(x, y), **extras)
+
+    def _for_estimator(self, y: Floats) -> np.ndarray:
+        return self.labels[y.astype(int)] if is_classifier(self.recipe) else y
+
+    def _for_function(self, x: Any, y: Floats) -> Any:
+        outcome: np.ndarray = y.astype(self.outcome.dtype)
+        return (
+            pd.Series(outcome, name=self.outcome.name) if isinstance(x, pd.DataFrame) else outcome
+        )
+
+    def _some_target(self, y: Floats) -> Outcome:
+        return self.outcome
+
+    def predictions(self, model: Any, x: Any, target: Outcome) -> Floats:
+        """Of whatever the recipe has fitted."""
+        if target.is_risk and hasattr(model, "predict_proba"):
+            event = self.labels[-1] if is_classifier(self.recipe) else 1
+            column = list(getattr(model, "classes_", [None, event])).index(event)
+            return np.asarray(model.predict_proba(x), float)[:, column]
+        if target.is_risk and hasattr(model, "classes_"):
+            raise RmscalError(
+                f"{type(model).__name__} gives classes, not probabilities. Wrap it in "
+                "scikit-learn's CalibratedClassifierCV."
+            )
+        if not (hasattr(model, "predict") or callable(model)):
+            raise RmscalError(
+                f"The function must return a model or a function, not {brief(model)}."
+            )
+        return np.asarray(getattr(model, "predict", model)(x), float)
 
 
 @dataclass(frozen=True)
@@ -97,33 +123,18 @@ class Predictor:
     learner: Learner
     seed: int
 
-    def __call__(self, x: Any) -> Floats:
+    def __call__(self, x: Any, target: Outcome) -> Floats:
         with self.learner.seeding(self.seed):
-            return self.unseeded(x)
+            return self.unseeded(x, target)
 
-    def unseeded(self, x: Any) -> Floats:
-        model, labels = self.model, self.learner.labels
-        if len(labels) and hasattr(model, "predict_proba"):
-            event = labels[-1] if is_classifier(self.learner.recipe) else 1
-            column = list(getattr(model, "classes_", [None, event])).index(event)
-            values = np.asarray(model.predict_proba(x), float)[:, column]
-        elif len(labels) and hasattr(model, "classes_"):
-            raise RmscalError(
-                f"{type(model).__name__} gives classes, not probabilities. Wrap it in "
-                "scikit-learn's CalibratedClassifierCV."
-            )
-        elif hasattr(model, "predict") or callable(model):
-            values = np.asarray(getattr(model, "predict", model)(x), float)
-        else:
-            raise RmscalError(
-                f"The function must return a model or a function, not {brief(model)}."
-            )
+    def unseeded(self, x: Any, target: Outcome) -> Floats:
+        values = self.learner.predictions(self.model, x, target)
         values = values[:, 0] if values.shape[1:] == (1,) else values
         if values.shape != (row_count(x),):
             raise RmscalError(
                 f"The predictor must give one number per row, not shape {values.shape}."
             )
-        if len(labels) and ((values < 0) | (values > 1)).any():
+        if target.is_risk and ((values < 0) | (values > 1)).any():
             raise RmscalError(
                 "The predictor gave values outside 0 to 1, which are no probabilities."
             )

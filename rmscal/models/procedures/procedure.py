@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 import warnings
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ import pandas as pd
 from rmscal.data.frames import Frame, aligned, check_row_count, column_name
 from rmscal.data.left_out import drop_incomplete
 from rmscal.data.rows import Origin, Rows
+from rmscal.data.surv import Surv
 from rmscal.data.vectors import to_vector
 from rmscal.display.numbers import plural
 from rmscal.display.printout import Heading, Note, Part, Printable, Verbatim
@@ -30,7 +32,12 @@ from rmscal.models.procedures.learners import (
     take_rows,
     without_column,
 )
-from rmscal.numerics.arrays import Floats, Ints
+from rmscal.models.procedures.survival_learners import (
+    SurvivalLearner,
+    check_survival_recipe,
+    from_records,
+)
+from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.outcomes.coding import code_outcome
 from rmscal.outcomes.event import marked
 from rmscal.outcomes.outcome import Outcome
@@ -53,6 +60,7 @@ class Procedure(Printable, Model):
     x: Any
     rows: Rows
     outcome: Outcome
+    given: pd.Series | Surv
     source: Origin
     seed: int
     pairwise: bool = False
@@ -63,27 +71,29 @@ class Procedure(Printable, Model):
         return self.source
 
     @property
-    def y(self) -> pd.Series:
-        """The outcome of each row used: 1 for the event."""
-        outcome = self.outcome
-        return pd.Series(self.rows.y, self.origin.used_index, outcome.dtype, outcome.label, True)
+    def y(self) -> pd.Series | Surv:
+        """The outcome of each row used: 1 for the event; or a `Surv`."""
+        return copy.copy(self.given)
 
     @property
     def fitted(self) -> Any:
         """The estimator, or whatever the function returned, trained on all the rows."""
         return self._predictor.model
 
-    def predict(self, data: Any = None) -> pd.Series:
+    def predict(self, data: Any = None, *, u: float | None = None) -> pd.Series:
         """From the model of all the rows: for those rows, or for new ones.
 
         Args:
             data: New rows, in the form of `X`.
+            u: For a censored outcome, the time by which the risk applies.
 
         Returns:
             Each row's risk, or mean.
         """
+        target = self.outcome.at(u=u)
+        target.check_target(self.rows.y)
         if data is None:
-            predicted = self._predictor(self._features(self._everyone, self._everyone))
+            predicted = self._predictor(self._features(self._everyone, self._everyone), target)
             return self._labelled(predicted, self.origin.used_index)
         index = data.index if isinstance(data, pd.DataFrame) else None
         if self.pairwise:
@@ -96,7 +106,7 @@ class Procedure(Printable, Model):
             as_fitted = hasattr(data, "columns") and {*columns} <= {*data.columns}
             data = data[list(columns)] if as_fitted else pd.DataFrame(columns)
             index = data.index if isinstance(data, pd.DataFrame) else None
-        return self._labelled(self._predictor(data), index)
+        return self._labelled(self._predictor(data, target), index)
 
     def with_cluster(self, cluster: Any) -> Procedure:
         """The same procedure, as if it had been given `cluster=`: a column's name, or values."""
@@ -109,7 +119,7 @@ class Procedure(Printable, Model):
             return clustered
         reduced = replace(clustered, x=without_column(self.x, name), withheld=name)
         try:
-            reduced.apparent()
+            reduced._predictor  # noqa: B018
         except Exception:  # it asks for the column itself, if only to drop it
             return clustered
         return reduced
@@ -136,8 +146,13 @@ class Procedure(Printable, Model):
         return state
 
     def configured(self, options: ResamplingOptions) -> Model:
-        super().configured(options)
-        return self if options["cluster"] is None else self.with_cluster(options["cluster"])
+        model = super().configured(options)
+        assert isinstance(model, Procedure)
+        if options["cluster"] is not None:
+            return model.with_cluster(options["cluster"])
+        if model is not self:  # another horizon needs no new fit
+            vars(model)["_predictor"] = self._predictor
+        return model
 
     def apparent(self) -> Refits:
         return Refits(_complete(self.predict().to_numpy(copy=True))[None])
@@ -153,7 +168,8 @@ class Procedure(Printable, Model):
                 with _recording_warnings() as caught:
                     x = self._features(chosen, chosen)
                     predictor = learner.fit(x, y, self._marks[chosen], seed)
-                    predictions.append(_complete(predictor(self._features(self._everyone, chosen))))
+                    everyone = self._features(self._everyone, chosen)
+                    predictions.append(_complete(predictor(everyone, self.outcome)))
             except Exception as error:  # whatever the user's code raises costs one resample
                 failures[place] = _in_a_line(error)
                 continue
@@ -194,10 +210,13 @@ def procedure(
         estimator: A scikit-learn estimator or pipeline; or a function of `(X, y)`, with `y` as 0/1,
             that returns a fitted model or a function from rows to risks. If the function has a
             parameter `seed` it gets one per resample, and `groups` marks the rows that must share
-            a fold: a cluster, or the copies of a row.
+            a fold: a cluster, or the copies of a row. For a censored outcome, a model of
+            scikit-survival or lifelines; or a function that gets `y` as a `Surv`, and returns such
+            a model, a fit of `cph`, or a function of `(X, u)` that gives the risk by `u`.
         X: The predictors, in any form that the estimator takes. Missing values stay in. For a
             "precomputed" metric or kernel, a square matrix, of which both axes are resampled.
-        y: A binary or continuous outcome, or its column's name in `X`, which is then taken out.
+        y: A binary or continuous outcome, or its column's name in `X`, which is then taken out;
+            or a `Surv`, or scikit-survival's array of events and times.
         event: The value of `y` to predict. By default the last in order, such as 1.
         cluster: A label per row where rows are not independent, or its column's name in `X`, which
             is then taken out. Every verb, and every inner cross-validation, keeps clusters whole.
@@ -229,24 +248,43 @@ def procedure(
     check_row_count(row_count(x))
     labelled = isinstance(x, pd.DataFrame | pd.Series)
     index = x.index if labelled else pd.RangeIndex(row_count(x))
-    series = aligned("y", y, index, labelled=labelled)
-    name = column_name(y) or "y"
-    used = drop_incomplete({"y missing": to_vector(series, "y").missing})[0]
+    y = from_records(y)
+    read = _censored if isinstance(y, Surv) else _plain
+    learner, codes, given, used = read(estimator, y, event, index, labelled)
     if pairwise := is_pairwise(estimator, x):
         x = _as_array(x)[:, np.flatnonzero(used)]
-    series, x = series[used], take_rows(x, np.flatnonzero(used))
-    outcome, codes = code_outcome(series.rename(name), event, is_classifier(estimator))
-    labels = np.array([series.iloc[int(rows.argmax())] for rows in outcome.classes(codes)[::-1]])
     model = Procedure(
-        Learner(estimator, labels, name),
-        x,
+        learner,
+        take_rows(x, np.flatnonzero(used)),
         Rows.of(codes),
-        outcome,
+        learner.outcome,
+        given,
         Origin(index, used, frame),
         whole_number("seed", seed, 0, 2**31 - 1),
         pairwise,
     )
     return model if cluster is None else model.with_cluster(cluster)
+
+
+_Read = tuple[Learner, Floats, pd.Series | Surv, Bools]
+"""The learner, the outcome of the complete rows as values and as shown, and which those are."""
+
+
+def _plain(estimator: Any, y: Any, event: object, index: pd.Index, labelled: bool) -> _Read:
+    series = aligned("y", y, index, labelled=labelled).rename(column_name(y) or "y")
+    used = drop_incomplete({"y missing": to_vector(series, "y").missing})[0]
+    outcome, codes = code_outcome(series[used], event, is_classifier(estimator))
+    labels = [series[used].iloc[int(rows.argmax())] for rows in outcome.classes(codes)[::-1]]
+    given = pd.Series(codes, index[used], outcome.dtype, outcome.label, True)
+    return Learner(estimator, outcome, np.array(labels)), codes, given, used
+
+
+def _censored(estimator: Any, y: Any, event: object, index: pd.Index, labelled: bool) -> _Read:
+    check_survival_recipe(estimator)
+    aligned("y", pd.Series(y.time, y.index), index, labelled=labelled and y.is_labelled)
+    used = drop_incomplete({"y missing": y.missing})[0]
+    outcome, codes = code_outcome(y[used], event)
+    return SurvivalLearner(estimator, outcome, np.empty(0)), codes, y[used], used
 
 
 def _as_array(x: Any) -> Any:
