@@ -113,7 +113,8 @@ class Assessment(Printable):
         *verdicts, _ = self._verdicts().items()
         parts += [Note(f"{self.calibration.title(name)}: {v}") for name, v in verdicts if v.finding]
         if unjudged := [name for name, v in verdicts if v.has_too_few and not v.finding]:
-            parts.append(Note(f"There are too few events to judge: {', '.join(unjudged)}."))
+            titles = "; ".join(map(self.calibration.title, unjudged))
+            parts.append(Note(f"There are too few events to judge: {titles}."))
         return parts
 
     def plot(
