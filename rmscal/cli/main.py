@@ -78,7 +78,7 @@ def _run(command: str, given: dict[str, Any]) -> None:
 
 
 @main.command()
-@options.together(options.INPUT, options.PAGE, options.SUBGROUPS)
+@options.together(options.INPUT, options.PAGE, options.SUBGROUPS, options.SUBSET)
 @options.together(
     options.resamples("Resamples, or folds.  [default: 500, or 10 folds]"), options.RESAMPLING
 )
@@ -87,6 +87,7 @@ def report(**given: Any) -> None:
 
     \b
       rmscal report cohort.xlsx --formula "dead ~ rcs(age, 4) + sex" --seed 1 --out report.html
+      rmscal report cohort.xlsx --formula "Surv(years, relapse) ~ age + size" --u 5
       rmscal report new.csv --model model.json --by site --thresholds 0.1,0.2
     """
     _run("report", given)
@@ -112,7 +113,7 @@ def calibrate(**given: Any) -> None:
 def validate(**given: Any) -> None:
     """Indexes of accuracy, corrected for overfitting.
 
-    With --predicted or --model they are those of val_prob.
+    With --predicted or --model they are those of val_prob, or for a Surv those of assess.
 
     \b
       rmscal validate cohort.dta --formula "dead ~ age + sex + stage" --bw -B 200 --out indexes.csv
@@ -129,6 +130,7 @@ def assess(**given: Any) -> None:
 
     \b
       rmscal assess scored.csv --predicted risk --outcome dead --by site --plot sites.pdf
+      rmscal assess scored.csv --predicted risk --outcome "Surv(years, dead)" --u 5
       rmscal assess new.sav --model model.json --thresholds 0.1,0.2
     """
     _run("assess", given)

@@ -29,9 +29,7 @@ def figure_bytes(result: Any, suffix: str) -> bytes:
 
 
 def table_bytes(result: Any, suffix: str) -> bytes:
-    table = next(
-        getattr(result, name) for name in ("table", "stats", "curve") if hasattr(result, name)
-    )
+    table = getattr(result, "stats", result.table)
     table = table.to_frame("value") if isinstance(table, pd.Series) else table
     table = table.reset_index(drop=isinstance(table.index, pd.RangeIndex))
     if suffix.lower() == ".json":

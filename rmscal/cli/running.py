@@ -11,9 +11,11 @@ import click
 
 import rmscal as rc
 from rmscal.cli import outputs
+from rmscal.cli.censored import censored_outcome, is_surv
 from rmscal.data.frames import Frame
 from rmscal.errors import RmscalError, listening, warn
 from rmscal.files.writing import check_writable
+from rmscal.formula.syntax import parse
 from rmscal.models.fits.fit import Fit
 from rmscal.readers.reading import open_dataset, warn_of_doubts
 from rmscal.reporting.request import Request, Source
@@ -21,12 +23,12 @@ from rmscal.resampling.options import ResamplingOptions, StepDownOptions
 from rmscal.signatures import with_defaults
 from rmscal.verbs.external.model_pairs import risks_and_outcomes
 from rmscal.verbs.internal.study import Study
-from rmscal.verbs.recalibration.update_model import after_step_down
+from rmscal.verbs.recalibration.step_down import after_step_down
 
 _FOR_PREDICTIONS = {"calibrate": "cal_curve", "validate": "val_prob", "assess": "assess"}
 _COLUMNS = ("weights", "freq_weights", "cluster", "group", "by")
 _READING = ("encoding", "sheet", "header")
-_FITTING = ("event", "weights", "freq_weights", "penalty")
+_FITTING = ("event", "weights", "freq_weights", "penalty", "cause", "censored", "ties", "id")
 
 
 def run(command: str, given: dict[str, Any]) -> None:
@@ -36,7 +38,7 @@ def run(command: str, given: dict[str, Any]) -> None:
         warnings.simplefilter("ignore")
         result, fit = _compute(command, given, heard)
         makers = {"plot": outputs.figure_bytes, "out": outputs.table_bytes}
-        makers["save_model"] = lambda *_: _selected(fit, given).to_json().encode()
+        makers["save_model"] = lambda *_: _saved(fit, given).encode()
         if command == "report":
             makers["out"] = lambda *_: result.html.encode(errors="replace")
         files = {path: makers[option](result, path.suffix) for option, path in paths.items()}
@@ -75,23 +77,30 @@ def _checked_outputs(command: str, given: dict[str, Any]) -> dict[str, Path]:
 
 def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any, Any]:
     file, model_file = given.pop("file"), given.pop("model", None)
-    reading: dict[str, Any] = {name: given.pop(name) for name in _READING if name in given}
+    reading = _taken(given, *_READING)
     dataset = open_dataset(file, *map(reading.get, _READING))
     data, p, y = dataset.frame, given.pop("predicted", None), given.pop("outcome", None)
-    read, model = [p, y, *(name for option in _COLUMNS for name in _names(given, option))], None
+    frame, model, y_code = Frame(data), None, None
+    read = [p, *(name for option in _COLUMNS for name in _names(given, option))]
     if formula := given.pop("formula", None):
-        fitter = getattr(rc, given.pop("fitter", "lrm"))
-        fitting = {name: given.pop(name) for name in _FITTING if name in given}
+        fitter = given.pop("fitter", "cph" if is_surv(formula) else "lrm")
+        fitting = _taken(given, *_FITTING)
         if "cluster" in given:  # for the fit's standard errors, as well as for the verb
             fitting["cluster"] = given["cluster"]
-        model = _call(fitter, [formula, data], fitting)
+        if fitter == "cph" and "as_rms" in given:
+            fitting["as_rms"] = True
+        model = _call(getattr(rc, fitter), [formula, data], fitting)
     elif p is None:
         model = _load(model_file)
+    if y is not None and y not in frame.names and is_surv(y):
+        read += parse(y).names()
+        y, y_code = censored_outcome(y, frame, _taken(given, "cause", "censored"))
+    else:
+        read.append(y)
     read += [*model.design.variables, *model.response.names()] if model else []
-    frame = Frame(data)
     warn_of_doubts(dataset, [frame.spelling(name) for name in read if name], texts=False)
     if command == "report":
-        source = Source(file.name, reading, dataset.layout, model_file and model_file.name)
+        source = Source(file.name, reading, dataset.layout, model_file and model_file.name, y_code)
         return _report(model or p, y, None if formula else data, given, source, heard), model
     if formula and command != "assess":
         return _call(getattr(rc, command), [model], given), model
@@ -102,16 +111,28 @@ def _compute(command: str, given: dict[str, Any], heard: list[str]) -> tuple[Any
         if "freq_weights" in fitting:
             raise RmscalError("--freq-weights does not apply to assess. Use report.")
         given |= {"weights": fitting["weights"]} if "weights" in fitting else {}
+        given = ({"cluster": fitting["id"]} if "id" in fitting else {}) | given
     given |= {name: _columns(frame, given[name]) for name in _COLUMNS if name in given}
     if model:
-        risks, outcomes = risks_and_outcomes(model, data, y, given.get("event"))
+        pair = risks_and_outcomes(model, data, y, given.get("event"), given.get("u"))
     else:
-        risks, outcomes = frame.series(p), frame.series(y)
-    if command == "validate" and "weights" in given:
+        pair = frame.series(p), frame.beside("y", y) if y_code is None else y
+    return _external(command, pair, given), model
+
+
+def _external(command: str, pair: tuple[Any, Any], given: dict[str, Any]) -> Any:
+    verb = _FOR_PREDICTIONS[command]
+    if verb == "val_prob" and isinstance(pair[1], rc.Surv):
+        verb = "assess"
+    if verb == "val_prob" and "weights" in given:
         raise RmscalError("--weights does not apply to val_prob. Use --freq-weights, or assess.")
-    if command == "validate" and "freq_weights" in given:
+    if verb == "val_prob" and "freq_weights" in given:
         given["weights"] = given.pop("freq_weights")
-    return _call(getattr(rc, _FOR_PREDICTIONS[command]), [risks, outcomes], given), model
+    return _call(getattr(rc, verb), list(pair), given)
+
+
+def _taken(given: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: given.pop(name) for name in names if name in given}
 
 
 def _names(given: dict[str, Any], option: str) -> list[str]:
@@ -136,11 +157,12 @@ def _report(
     return report_of(Request(subject, y, options, data, source=source, **own), tuple(heard))
 
 
-def _selected(fit: Fit, given: dict[str, Any]) -> Fit:
-    """What was validated is what is saved."""
+def _saved(fit: Fit, given: dict[str, Any]) -> str:
+    """What was validated is what is saved, with exact risks at any horizon."""
     options = with_defaults(StepDownOptions, given) | {"bw": given.get("bw", False)}
-    with Study.open(fit, options, "--save-model") as study:
-        return after_step_down(fit, study)
+    horizon = _taken(dict(given), "u")
+    with Study.open(fit, options | horizon, "--save-model") as study:
+        return after_step_down(fit, study).to_json(**horizon)
 
 
 def _load(path: Path | None) -> Fit:

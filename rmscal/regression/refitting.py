@@ -127,10 +127,14 @@ class RegressionModel(Model):
 
     def own_parameters(self) -> Floats:
         """Of the model of all rows, after any step-down, in the columns' own units."""
+        return self.regression.scaling.own_parameters(self.selected_parameters())
+
+    def selected_parameters(self) -> Floats:
+        """The same, for the scaled columns."""
         solution = self._solution()
         if self.step_down:
             solution = self._reduce(self.step_down, self.regression.likelihood(), solution)[0]
-        return self.regression.scaling.own_parameters(solution.parameters[0])
+        return np.asarray(solution.parameters[0])
 
     def _solution(self) -> Solution:
         status = Status.SEPARATED if self.regression.separated else Status.CONVERGED

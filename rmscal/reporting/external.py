@@ -2,36 +2,40 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from rmscal.data.frames import Frame
 from rmscal.data.groups import OVERALL, names_in
+from rmscal.data.surv import Surv
 from rmscal.display.numbers import percent, with_limits
-from rmscal.display.printout import Heading, Note, Part, Table, Verbatim
+from rmscal.display.printout import Note, Part, Table
 from rmscal.errors import RmscalError, confidence_level
 from rmscal.models.fits.fit import Fit
 from rmscal.reporting import python_code
+from rmscal.reporting.model_section import equation_parts
 from rmscal.reporting.page import WIDE, Figure, Section
 from rmscal.reporting.request import Findings, Request
 from rmscal.reporting.subgroups import subgroups, without_small_groups
 from rmscal.resampling.options import ResamplingOptions
 from rmscal.signatures import changed
 from rmscal.verbs.decision_curve import chosen_thresholds, decision_curve_of
-from rmscal.verbs.external.assess import assessment
+from rmscal.verbs.external.assess import Assessment, assessment
+from rmscal.verbs.external.censored import observe_at
 from rmscal.verbs.external.model_pairs import risks_and_outcomes
-from rmscal.verbs.external.observations import observe
+from rmscal.verbs.external.observations import Observations
 
 
 def external(request: Request) -> Findings:
     options, model = request.options, request.subject if isinstance(request.subject, Fit) else None
-    if unused := [
-        name
-        for name in changed(ResamplingOptions, options)
-        if name not in ("seed", "cluster", "conf_int")
-    ]:
-        raise RmscalError(f"{unused[0]}= is for resampling a fit, not for external validation.")
-    columns = {"weights": request.weights, "cluster": options["cluster"], "by": request.by}
+    for name in changed(ResamplingOptions, options):
+        if name not in ("seed", "cluster", "conf_int", "u"):
+            raise RmscalError(f"{name}= is for resampling a fit, not for external validation.")
+    u, cluster = options["u"], options["cluster"]
+    if model and request.data is not None and cluster is None:
+        cluster = _own_cluster(model, Frame(request.data))
+        request = replace(request, options=options | {"cluster": cluster})
+    columns = {"weights": request.weights, "cluster": cluster, "by": request.by}
     p, y = request.subject, request.y
     if request.data is not None:
         frame = Frame(request.data)
@@ -39,24 +43,24 @@ def external(request: Request) -> Findings:
         columns = {n: v if v is None else frame.beside(n, v) for n, v in columns.items()}
         columns["by"] = [frame.series(name) for name in names_in(by, len(frame))] or by
         if model:
-            p, y = risks_and_outcomes(model, request.data, y, request.event)
+            p, y = risks_and_outcomes(model, request.data, y, request.event, u)
         else:
-            p, y = frame.beside("p", p), frame.beside("y", y)
+            p, y = frame.beside("p", p), y if isinstance(y, Surv) else frame.beside("y", y)
     elif model:
         raise RmscalError("To validate a model on new rows, pass them as data=.")
     level = confidence_level(options["conf_int"])
-    seen = observe(p, y, request.event, **columns)
+    seen = observe_at(p, y, u, request.event, **columns)
     result = assessment(without_small_groups(seen), options["seed"], request.cuts, level=level)
     benefit = decision_curve_of(seen, chosen_thresholds(), level)
     counts = [
         f"{count:,}"
-        for count in (len(seen.used), (~seen.used).sum(), len(seen.y), int(seen.y.sum()))
+        for count in (len(seen.used), (~seen.used).sum(), seen.n, int(seen.cases.sum()))
     ]
     data: list[Part] = [Table(["Rows", "Left out", "Used", f"With {seen.event}"], [counts], 0)]
     smoother, limits = result.calibration.smoother, f"{percent(level)} confidence limits"
     sections = [
         Section("Data", "items 11, 20a and 21", [*data, *map(Note, seen.dropped)]),
-        *([_model(model)] if model else []),
+        *([_model(model, u)] if model else []),
         Section("Performance", "item 23a", [*result.overall_printout(), *map(Note, result.notes)]),
         Section(
             "Calibration and net benefit",
@@ -92,31 +96,43 @@ def external(request: Request) -> Findings:
     return findings
 
 
-def _model(model: Fit) -> Section:
+def _own_cluster(model: Fit, frame: Frame) -> str | None:
+    """The column that the model was clustered by, if the new rows have it too."""
+    name = model.data and model.data.regression.origin.cluster_column
+    if not name or frame.spelling(name) not in frame.names:
+        return None
+    return name if frame.series(name).nunique() > 1 else None
+
+
+def _model(model: Fit, u: float | None) -> Section:
     parts: list[Part] = [
         *map(Note, model.notes),
-        Heading("Equation"),
-        Verbatim(model.equation().text),
+        *equation_parts(model, u),
     ]
     return Section("Model", "item 12g", parts)
 
 
-def _methods(seen: Any, result: Any, model: Fit | None) -> list[str]:
+def _methods(seen: Observations, result: Assessment, model: Fit | None) -> list[str]:
     origin = "were computed from the model's equation and " if model else ""
     left_out = (
         f" ({(~seen.used).sum():,} incomplete rows were left out)" if not seen.used.all() else ""
     )
+    ranks, auc = "the AUC", " (DeLong's method for the AUC)"
+    if "Uno's C" in result.overall.index:
+        ranks, auc = "the AUC at the horizon, Harrell's C and Uno's C", ""
     sentences = [
-        f"Predicted risks of {seen.event} {origin}were compared with the outcomes of {len(seen.y):,} "
-        f"subjects, {int(seen.y.sum()):,} of whom had the event{left_out}.",
-        "Discrimination was measured by the AUC, and overall accuracy by the Brier score and log loss.",
+        f"Predicted risks of {seen.event} {origin}were compared with the outcomes of {seen.n:,} "
+        f"subjects, {seen.cases.sum():,} of whom had the event{left_out}.",
+        *seen.definitions(),
+        f"Discrimination was measured by {ranks}, and overall accuracy by the Brier score and log "
+        "loss.",
         "Calibration was measured by the ratio of observed to expected events, "
         "calibration-in-the-large (the intercept with the slope held at 1), the calibration slope, and "
         f"a {result.calibration.smoother} curve with its mean (ICI), median, 90th percentile and "
         "largest distance from the diagonal.",
         "Clinical usefulness was measured by net benefit.",
-        f"The {percent(result.calibration.conf_int)} intervals come from influence functions (DeLong's "
-        "method for the AUC), and for distances from the diagonal from 1,000 simulated curves.",
+        f"The {percent(result.calibration.conf_int)} intervals come from influence functions{auc}, "
+        "and for distances from the diagonal from 1,000 simulated curves.",
     ]
     if seen.weights is not None:
         sentences.append("Estimates and intervals use sampling weights.")

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rmscal.data.frames import named_column
 from rmscal.data.groups import names_in
 from rmscal.display.numbers import percent, rounded, with_limits
-from rmscal.display.printout import Heading, Note, Part, Printable, Table, Verbatim
+from rmscal.display.printout import Heading, Note, Part, Table
 from rmscal.errors import RmscalError
 from rmscal.models.fits.fit import Fit
 from rmscal.regression.refitting import RegressionModel
 from rmscal.reporting import internal_groups, python_code, r_code
 from rmscal.reporting.methods import internal_methods
+from rmscal.reporting.model_section import model_sections
 from rmscal.reporting.page import WIDE, Figure, Section
 from rmscal.reporting.request import Findings, Request
 from rmscal.reporting.subgroups import subgroups
@@ -28,17 +30,20 @@ from rmscal.verbs.internal.calibrate import calibration, calibration_gap
 from rmscal.verbs.internal.instability import Instability, instability_of, watch_spread
 from rmscal.verbs.internal.study import Study
 from rmscal.verbs.internal.validate import Validation, validation
-from rmscal.verbs.recalibration.update_model import after_step_down
 
 RESAMPLES = 500
 _HEADLINES = {
+    "AUC": "AUC at the horizon",
     "Dxy": "AUC (C)",
     "B": "Brier score",
+    "Brier": "Brier score",
     "R2": "Nagelkerke R2",
     "Intercept": "Calibration intercept",
+    "R-square": "R2",
+    "MSE": "Mean squared error",
+    "Slope": "Calibration slope",
 }
-_HEADLINES |= {"R-square": "R2", "MSE": "Mean squared error", "Slope": "Calibration slope"}
-_MOST_EFFECTS_DRAWN = 40
+_IN_THE_SUMMARY = ("AUC at the horizon", "AUC (C)", "Harrell's C", "R2", "Calibration slope")
 
 
 def internal(request: Request) -> Findings:
@@ -48,13 +53,14 @@ def internal(request: Request) -> Findings:
     with Study.open(fit, options, "report", RESAMPLES) as study:
         if options["B"] is None and isinstance(study.plan, Bootstrap):  # for the code to repeat
             options = options | {"B": study.plan.size}
+        smoother = study.model.outcome.smoother(None)
         if request.by is not None:
             study.model.outcome.require_risk("by=")
         results, of_event = _resample(study, request.cuts)
         record, seed = results["validate"].resampled.record, results["validate"].seed
-        apparent = None
+        apparent, caveat, censoring = None, "", list[str]()
         if study.model.outcome.is_risk:
-            apparent, caveat = internal_groups.apparent(study)
+            apparent, censoring = internal_groups.apparent(study)
             results["assess"] = apparent
             if request.by is not None or study.model.may_memorise:
                 results["assess"], caveat = internal_groups.out_of_fold(study, record, request.by)
@@ -63,23 +69,23 @@ def internal(request: Request) -> Findings:
             fit = fit.with_cluster(options["cluster"])
         sections = [
             _data(study, fit),
-            *_model(study, fit),
+            *model_sections(study, fit),
             _performance(results["validate"], headlines),
-            _curves(results),
+            _curves(results, smoother),
             _instability(results.get("instability")),
         ]
     if "assess" in results:
         sections += subgroups(results["assess"], caveat)
-    shown = headlines.loc[headlines.index.isin(["AUC (C)", "R2", "Calibration slope"]), "Corrected"]
+    shown = headlines.loc[headlines.index.isin(_IN_THE_SUMMARY), "Corrected"]
     summary = (
-        f"n = {study.model.rows.n_subjects:,}. Corrected for overfitting by "
+        f"n = {study.model.rows.n_subjects:,}{_subset(study)}. Corrected for overfitting by "
         f"{record.description}: "
         + "; ".join(
             f"{name.replace('Calibration', 'calibration')} {value}" for name, value in shown.items()
         )
         + f"; mean absolute calibration error {rounded(results['calibrate'].mae, 3)}."
     )
-    methods = internal_methods(study, fit, results)
+    methods = internal_methods(study, fit, results, censoring)
     findings = Findings(
         f"Internal validation: {study.model.outcome.label}",
         summary,
@@ -100,6 +106,14 @@ def internal(request: Request) -> Findings:
             options = options | {"cluster": origin.cluster_column or origin.cluster}
         findings.code["R"] = r_code.internal(request, replace(study, options=options), seed)
     return findings
+
+
+def _subset(study: Study) -> str:
+    if study.subset is None:
+        return ""
+    condition = named_column(study.options["subset"])
+    which = f"with {condition}" if condition else "in the subset"
+    return f", of whom the {study.subset.sum():,} {which} are scored"
 
 
 def _resample(study: Study, thresholds: list[float]) -> tuple[dict[str, Any], Validation]:
@@ -151,34 +165,6 @@ def _data(study: Study, fit: Any) -> Section:
     return Section("Data", items, [*parts, *map(Note, notes)])
 
 
-def _model(study: Study, fit: Any) -> list[Section]:
-    items, model = "items 12b, 12c and 22", study.model
-    if not isinstance(model, RegressionModel):
-        return (
-            [Section("Model", "item 12c", model.printout())] if isinstance(model, Printable) else []
-        )
-    selected = pd.DataFrame({"Coef": model.own_parameters()}, model.regression.names)
-    if not isinstance(fit, Fit):
-        return [Section("Model", "item 22", [Table.of(selected)])]
-    parts = fit.printout()
-    parts.append(Note("The indexes beside the model are apparent; the corrected ones follow."))
-    if model.step_down:
-        parts.append(Note("That is the model before step-down. The equation is the one selected."))
-    parts += [Heading("Equation"), Verbatim(after_step_down(fit, study).equation().text)]
-    effects = fit.effects()
-    rows = len(effects.rows)
-    caption = "Each predictor's effect between its quartiles or levels, with 95% limits."
-    size = 5.8, 1.2 + 0.3 * rows
-    forest = [Figure(caption, effects.plot, size)] if rows <= _MOST_EFFECTS_DRAWN else []
-    before = [Note("These are the effects and tests before step-down.")] if model.step_down else []
-    return [
-        Section("Model", items, parts),
-        Section(
-            "Effects", "item 22", [*before, *fit.anova().printout(), *effects.printout()], forest
-        ),
-    ]
-
-
 def _headlines(result: Validation, apparent: Assessment | None) -> pd.DataFrame:
     table = result.table.loc[[name for name in _HEADLINES if name in result.table.index]]
     if "Dxy" in table.index:
@@ -194,12 +180,13 @@ def _headlines(result: Validation, apparent: Assessment | None) -> pd.DataFrame:
             ),
         }
     )
-    if apparent:
-        for name, measure in (("Dxy", "AUC"), ("B", "Brier")):
+    names = _HEADLINES | ({"Dxy": "Harrell's C"} if "AUC" in table.index else {})
+    for name, measure in (("Dxy", "AUC"), ("AUC", "AUC"), ("B", "Brier"), ("Brier", "Brier")):
+        if apparent and name in table.index:
             own = apparent.overall.loc[measure]
             if np.isclose(own["estimate"], table.loc[name, "index.orig"]):  # as_rms may differ
                 cells.loc[name, "Apparent"] = with_limits(own, 3)
-    return cells.rename(index=_HEADLINES)
+    return cells.rename(index=names)
 
 
 def _performance(result: Validation, headlines: pd.DataFrame) -> Section:
@@ -216,10 +203,10 @@ def _performance(result: Validation, headlines: pd.DataFrame) -> Section:
     return Section("Performance", "items 12c and 23a", parts)
 
 
-def _curves(results: dict[str, Any]) -> Section:
+def _curves(results: dict[str, Any], smoother: object) -> Section:
     curve = results["calibrate"]
     figures = [
-        Figure("Observed against predicted (lowess), before and after correction.", curve.plot)
+        Figure(f"Observed against predicted ({smoother}), before and after correction.", curve.plot)
     ]
     parts = [curve.errors(), *curve.left_out(), *map(Note, curve.resampled.corrections)]
     if benefit := results.get("decision_curve"):

@@ -13,7 +13,9 @@ from rmscal.regression.stepdown import StepDown
 from rmscal.verbs.internal.study import Study
 
 
-def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[str]:
+def internal_methods(
+    study: Study, fit: Any, results: dict[str, Any], censoring: list[str]
+) -> list[str]:
     model, record = study.model, results["validate"].resampled.record
     step_down = model.step_down if isinstance(model, RegressionModel) else None
     sentences = [_fitting(study)]
@@ -30,14 +32,18 @@ def internal_methods(study: Study, fit: Any, results: dict[str, Any]) -> list[st
     sentences += record.failures.notes()
     if study.subset is not None:
         sentences.append(f"It was measured in a subset of {study.subset.sum():,} subjects.")
-    measures, usefulness = "R2, the mean squared error", ""
+    names, usefulness = results["validate"].table.index, ""
+    line = "the jointly fitted calibration intercept and slope"
+    measures = f"R2, the mean squared error, {line}"
+    if "AUC" in names:
+        measures = "the AUC and the Brier score at the horizon, Harrell's C, the calibration slope"
+    elif model.outcome.is_risk:
+        measures = f"the AUC (C), the Brier score, Nagelkerke's R2, {line}"
     if model.outcome.is_risk:
-        measures = "the AUC (C), the Brier score, Nagelkerke's R2"
         usefulness = ", and clinical usefulness by net benefit"
-    sentences.append(
-        f"It was measured by {measures}, the jointly fitted calibration intercept and slope, and a "
-        f"lowess calibration curve{usefulness}."
-    )
+    curve = f"a {model.outcome.smoother(None)} calibration curve"
+    sentences.append(f"It was measured by {measures}, and {curve}{usefulness}.")
+    sentences += censoring
     if model.outcome.indexes_of_target():
         sentences.append(
             f"These measures are of the predicted risk of {study.model.outcome.label}."

@@ -9,6 +9,7 @@ import numpy as np
 from rmscal.data.frames import Frame, named_column
 from rmscal.data.groups import names_in
 from rmscal.models.fits.fit import Fit
+from rmscal.models.survival.fit import CoxFit
 from rmscal.numerics.rrandom import RRandom
 from rmscal.reporting.request import Request
 from rmscal.resampling.options import ResamplingOptions
@@ -36,6 +37,8 @@ def internal(request: Request, seed: Any, verbs: list[str], by_names: list[str])
             cluster, shown = named_column(options["cluster"]) or _Named("cluster"), "robust"
             lines.append(f"robust = fit.with_cluster({cluster!r})")
         lines.append(f"print({shown}, {shown}.anova(), {shown}.effects(), sep='\\n\\n')")
+        if isinstance(fit, CoxFit):
+            lines.append(f"print({shown}.proportional_hazards())")
     else:
         lines.append("# fit: the model or procedure that was reported on")
     given = {name: value for name, value in options.items() if name not in _SILENT}
@@ -63,13 +66,16 @@ def external(request: Request, seed: Any) -> str:
         _column(request, name, values)
         for name, values in (("p", request.subject), ("y", request.y))
     )
+    u = request.options["u"]
+    if request.source and request.source.outcome:
+        y = _Named(request.source.outcome)
     if isinstance(request.subject, Fit):
         saved = request.source and request.source.model
         lines.append(
             f"model = rc.load({saved!r})" if saved else "# model: the model that was reported on"
         )
         p, y = (
-            _Named("model.predict(data)"),
+            _Named("model.predict(data)" if u is None else f"model.predict(data, u={u!r})"),
             _Named("model.outcomes(data)") if request.y is None else y,
         )
     lines += [f"p, y = {p!r}, {y!r}", *seeding]
@@ -81,6 +87,8 @@ def external(request: Request, seed: Any) -> str:
     if event is None and isinstance(request.subject, Fit) and request.y is not None:
         event = request.subject.family.fitter_options.get("event")
     shared |= {} if event is None else {"event": event}
+    if u is not None:
+        shared["u"] = u
     if request.options["conf_int"] != 0.95:
         shared["conf_int"] = request.options["conf_int"]
     own: dict[str, Any] = {} if request.by is None else {"by": _column(request, "by", request.by)}

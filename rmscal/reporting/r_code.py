@@ -11,15 +11,20 @@ import numpy as np
 from rmscal.data.frames import named_column
 from rmscal.formula.model_frame import expand_over
 from rmscal.formula.predictors import coded_expression
+from rmscal.formula.surv_call import surv_parts
 from rmscal.formula.syntax import Node, call, parse, quote_text
 from rmscal.formula.terms import Formula, expand
 from rmscal.models.fits.fit import Fit
+from rmscal.models.survival.fit import CoxFit
 from rmscal.numerics.rrandom import RRandom
 from rmscal.regression.refitting import RegressionModel
 from rmscal.reporting.r_reading import reading
 from rmscal.reporting.request import Request
 from rmscal.verbs.internal.study import Study
 
+_NO_COX_CURVE = (
+    "# rms has no AUC or Brier score at a horizon, and its curve is by another smoother."
+)
 _RESERVED = "if|else|repeat|while|function|for|next|break|in|TRUE|FALSE|NULL|Inf|NaN|NA|T|F"
 _SUMMARIES = ("mean", "median", "sd", "min", "max")
 
@@ -62,6 +67,8 @@ def internal(request: Request, study: Study, seed: Any) -> str:
                 f"d${names[name]} <- factor(d${names[name]}, levels = {_literal(levels)}{ordered})"
             )
     response = _renamed(fit.response, names)
+    if isinstance(fit, CoxFit):
+        response = _cause_against_the_rest(fit, response)
     if outcome.labels:
         lines.append(
             f"d$.outcome <- with(d, factor({response}, levels = {_literal(outcome.labels)}))"
@@ -71,6 +78,8 @@ def internal(request: Request, study: Study, seed: Any) -> str:
         f"{'.outcome' if outcome.labels else response} ~ {right_side}",
         "d, x = TRUE, y = TRUE",
     ]
+    if isinstance(fit, CoxFit):
+        fitting += _cox_options(fit, study.options["u"])
     if fit.penalty:
         factors = (f"{kind.replace('_', '.')} = {factor!r}" for kind, factor in fit.penalty.items())
         fitting.append(f"penalty = list({', '.join(factors)})")
@@ -88,9 +97,24 @@ def internal(request: Request, study: Study, seed: Any) -> str:
             *lines,
             f"print({printed})",
             f"{start}; print(validate({listed}))",
-            f"{start}; plot(calibrate({listed}))",
+            _NO_COX_CURVE if isinstance(fit, CoxFit) else f"{start}; plot(calibrate({listed}))",
         ]
     )
+
+
+def _cause_against_the_rest(fit: CoxFit, response: Node) -> Node:
+    """R's status must be true for the event alone."""
+    parts, cause = surv_parts(response), fit.family.outcome.causes[0]
+    if "status" in parts and cause != "TRUE":
+        parts["status"] = parse(f"({parts['status']}) == {quote_text(cause)}")
+    return call("Surv", *parts.values())
+
+
+def _cox_options(fit: CoxFit, u: float | None) -> list[str]:
+    family = fit.family
+    return [
+        f"surv = TRUE, time.inc = {u!r}, method = {quote_text(family.ties)}, eps = {family.eps!r}"
+    ]
 
 
 def _safe_names(names: list[str]) -> dict[str, str]:
@@ -190,6 +214,7 @@ def _arguments(fit: Fit, study: Study) -> list[str]:
             else {}
         )
     given |= {"kint": model.kint} if model.regression.n_intercepts > 1 else {}
+    given |= {} if options["u"] is None else {"u": options["u"]}
     given |= {"conf.int": study.conf_int} if study.conf_int not in (None, 0.95) else {}
     arguments = [f"{name} = {_literal(value)}" for name, value in given.items()]
     for option in ("group", "cluster"):

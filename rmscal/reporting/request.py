@@ -20,12 +20,14 @@ class Source:
         options: Those given to `read`.
         layout: What the reader found out.
         model: A saved model's file name.
+        outcome: The Python that makes a censored outcome of its columns.
     """
 
     name: str
     options: dict[str, Any]
     layout: dict[str, Any]
     model: str | None = None
+    outcome: str | None = None
 
 
 @dataclass(frozen=True)

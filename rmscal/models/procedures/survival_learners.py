@@ -68,7 +68,12 @@ class SurvivalLearner(Learner):
         return records
 
     def _for_function(self, x: Any, y: Floats) -> Surv:
-        return Surv(y[1], y[2], entry=y[0].clip(0), cause=1, censored=0)
+        return as_surv(y)
+
+
+def as_surv(y: Floats) -> Surv:
+    """Of coded rows, among which the event occurs."""
+    return Surv(y[1], y[2], entry=y[0].clip(0), cause=1, censored=0)
 
 
 def from_records(y: Any) -> Any:

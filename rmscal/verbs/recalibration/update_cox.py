@@ -11,6 +11,7 @@ from rmscal.data.frames import Frame
 from rmscal.data.surv import to_horizon
 from rmscal.errors import RmscalError, choice
 from rmscal.models.survival.fit import CoxFit
+from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
 from rmscal.regression.cox.baselines import TabulatedBaselines
 from rmscal.regression.cox.hazards import Hazards
@@ -80,13 +81,18 @@ def shrink(
         raise RmscalError("A Cox model with an offset cannot be shrunk: the slope is partly its.")
     result = validate(fit, B=B, seed=seed, cluster=cluster, n_jobs=n_jobs)
     slope, notes = shrinkage(result, "baseline")
+    hazards = refitted_hazards(fit, slope * regression.parameters, u)
+    return _with_hazards(rescaled(fit, np.empty(0), slope, notes), fit, hazards)
+
+
+def refitted_hazards(fit: CoxFit, parameters: Floats, u: float | None) -> Hazards:
+    """With the event's baseline that goes with other coefficients of the scaled columns."""
+    regression = cast(CoxRegression, fit.regression("Refitting the baseline"))
     hazards = fit.family.tabulated(np.array([] if u is None else [to_horizon(u)])).known_hazards
     table = cast(TabulatedBaselines, hazards.baselines)
-    likelihood = regression.design.likelihood(regression.rows.weight[None])
-    refitted = likelihood.at(slope * regression.parameters[None])
+    refitted = regression.design.likelihood(regression.rows.weight[None]).at(parameters[None])
     values = np.vstack([refitted.cumulative_hazard(table.grid * (1 + 1e-9)), table.values[1:]])
-    hazards = replace(hazards, baselines=replace(table, values=values, spread=None))
-    return _with_hazards(rescaled(fit, np.empty(0), slope, notes), fit, hazards)
+    return replace(hazards, baselines=replace(table, values=values, spread=None))
 
 
 def _with_hazards(model: UpdatedFit, fit: CoxFit, hazards: Hazards) -> UpdatedCoxFit:

@@ -17,9 +17,7 @@ from rmscal.models.fits.fit import Fit
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
 from rmscal.numerics.threads import single_threaded_blas
-from rmscal.regression.refitting import RegressionModel
 from rmscal.verbs.external.observations import observe
-from rmscal.verbs.internal.study import Study
 from rmscal.verbs.internal.validate import Validation, validate
 from rmscal.verbs.recalibration.risks import Recalibration, recalibrate_risks
 from rmscal.verbs.seeds import Seed
@@ -139,15 +137,6 @@ def rescaled(fit: Fit, intercepts: Floats, slope: float, notes: tuple[str, ...])
     model = fit.with_coefficients(coefficients, " ".join(notes) + scaled)
     parts = model.family, replace(fit.design, offsets=offsets), model.estimate, model.stats
     return UpdatedFit(*parts, fit.formula, fit.response, notes=model.notes)
-
-
-def after_step_down(fit: Fit, study: Study) -> Fit:
-    """The selected model, refitted. The terms dropped have coefficients of 0."""
-    if not isinstance(study.model, RegressionModel) or not study.model.step_down:
-        return fit
-    return fit.with_coefficients(
-        study.model.own_parameters(), "Step-down set the terms dropped to 0."
-    )
 
 
 def _refit(
