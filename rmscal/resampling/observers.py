@@ -24,14 +24,17 @@ class HeldOut:
 
     Attributes:
         scored: The rows to keep, if not all.
+        varies: Whether any refit tells one row from another.
     """
 
     model: Model
     scored: Bools | None = None
     rows: list[Ints] = field(default_factory=list)
     predictions: list[Floats] = field(default_factory=list)
+    varies: bool = False
 
     def __call__(self, batch: Predictions) -> None:
+        self.varies |= bool((batch.predicted != batch.predicted[:, :1]).any())
         for predicted, counts in zip(batch.predicted, batch.tested, strict=True):
             self.rows.append(
                 np.flatnonzero(counts if self.scored is None else counts * self.scored)
@@ -49,7 +52,10 @@ class HeldOut:
         """Some folds' predictions beside their outcomes; or all, weighted to stand for the rows once."""
         chosen = range(len(self.rows)) if folds is None else folds
         rows = np.concatenate([self.rows[fold] for fold in chosen])
-        pooled = Refits(np.concatenate([self.predictions[fold] for fold in chosen])[None])
+        predicted = np.concatenate([self.predictions[fold] for fold in chosen])
+        if not self.varies:  # the mean of the other folds would rank the rows, backwards
+            predicted = np.full(len(rows), predicted.mean())
+        pooled = Refits(predicted[None])
         n = self.model.rows.size if self.scored is None else self.scored.sum()
         weight = np.full((1, len(rows)), min(n / len(rows), 1))
         return Model.sample(self.model, pooled, slice(None), self.model.rows.y[..., rows], weight)

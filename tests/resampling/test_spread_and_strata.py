@@ -2,12 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import stats
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 import rmscal as rc
-from tests.support import mk, same
+from tests.support import mk, quiet, same
 
 
 def test_weighted_instability_equals_a_plain_loop():
@@ -53,3 +55,12 @@ def test_inner_folds_share_out_the_clusters_with_many_events():
     )
     events = rc.procedure(tuner, x, y, cluster=cluster).fitted.cv_results_
     assert [events[f"split{fold}_test_score"][0] for fold in range(3)] == [9 + 1 + 1] * 3
+
+
+def test_pooled_folds_of_a_learner_that_predicts_the_mean_are_constant_too():
+    data = mk(200)
+    with quiet():
+        result = rc.validate(rc.procedure(DummyRegressor(), data[["z"]], data["x"]), seed=1)
+    assert result.table.loc["Slope", "test"] == result.table.loc["Slope", "index.orig"]
+    assert result.table.loc["g", "test"] == 0
+    assert result.table.loc["R-square", "test"] == pytest.approx(0, abs=1e-9)
