@@ -22,7 +22,7 @@ from rmscal.signatures import changed
 from rmscal.verbs.decision_curve import chosen_thresholds, decision_curve_of
 from rmscal.verbs.external.assess import Assessment, assessment
 from rmscal.verbs.external.censored import observe_at
-from rmscal.verbs.external.model_pairs import risks_and_outcomes
+from rmscal.verbs.external.model_pairs import cluster_in, risks_and_outcomes
 from rmscal.verbs.external.observations import Observations
 
 
@@ -33,7 +33,7 @@ def external(request: Request) -> Findings:
             raise RmscalError(f"{name}= is for resampling a fit, not for external validation.")
     u, cluster = options["u"], options["cluster"]
     if model and request.data is not None and cluster is None:
-        cluster = _own_cluster(model, Frame(request.data))
+        cluster = cluster_in(model, Frame(request.data))
         request = replace(request, options=options | {"cluster": cluster})
     columns = {"weights": request.weights, "cluster": cluster, "by": request.by}
     p, y = request.subject, request.y
@@ -94,14 +94,6 @@ def external(request: Request) -> Findings:
     )
     findings.code["Python"] = python_code.external(request, result.seed)
     return findings
-
-
-def _own_cluster(model: Fit, frame: Frame) -> str | None:
-    """The column that the model was clustered by, if the new rows have it too."""
-    name = model.data and model.data.regression.origin.cluster_column
-    if not name or frame.spelling(name) not in frame.names:
-        return None
-    return name if frame.series(name).nunique() > 1 else None
 
 
 def _model(model: Fit, u: float | None) -> Section:

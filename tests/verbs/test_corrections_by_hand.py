@@ -36,3 +36,20 @@ def test_cross_fitting_keeps_clusters_whole():
 def test_an_outcome_on_either_limit_is_covered():
     result = rc.quantile_calibration({0.25: [1] * 5, 0.75: [3] * 5}, [0, 1, 2, 3, 4])
     same(result.table.loc["Coverage of the 50% interval", "estimate"], 3 / 5)
+
+
+def test_an_update_keeps_the_models_clusters_whole():
+    data = mk(400).assign(site=np.arange(400) // 8)
+    fit = rc.lrm("y ~ x + z", data[:200], cluster="site")
+    inherited, given = (
+        rc.recalibrate(fit, data=data[200:], seed=1, **options).recalibration.table
+        for options in ({}, {"cluster": "site"})
+    )
+    same(inherited, given)
+
+
+def test_an_updated_cox_models_equation_holds_its_new_baseline():
+    data = rc.datasets.gbsg()
+    fit = rc.cph("Surv(rfstime, status) ~ log(nodes)", data[::2])
+    updated = rc.recalibrate(fit, data=data[1::2], u=1000, method="intercept", seed=1)
+    assert updated.equation().text == updated.equation(u=1000).text != fit.equation(u=1000).text

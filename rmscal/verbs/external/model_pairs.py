@@ -41,3 +41,11 @@ def risks_and_outcomes(
                 f"{error} Say with event which value means {outcome.label}."
             ) from None
     return risks, given.set_axis(risks.index)
+
+
+def cluster_in(model: Fit, frame: Frame) -> str | None:
+    """The column that the model was clustered by, if the new rows have it too."""
+    name = model.data and model.data.regression.origin.cluster_column
+    if not name or frame.spelling(name) not in frame.names:
+        return None
+    return name if frame.series(name).nunique() > 1 else None

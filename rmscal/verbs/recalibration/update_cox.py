@@ -10,13 +10,16 @@ import numpy as np
 from rmscal.data.frames import Frame
 from rmscal.data.surv import to_horizon
 from rmscal.errors import RmscalError, choice
+from rmscal.models.summaries.equation import Equation
 from rmscal.models.survival.fit import CoxFit
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
 from rmscal.regression.cox.baselines import TabulatedBaselines
+from rmscal.regression.cox.family import Cox
 from rmscal.regression.cox.hazards import Hazards
 from rmscal.regression.cox.regression import CoxRegression
 from rmscal.verbs.external.censored import observe_at
+from rmscal.verbs.external.model_pairs import cluster_in
 from rmscal.verbs.internal.validate import validate
 from rmscal.verbs.recalibration.risks import recalibrate_risks
 from rmscal.verbs.recalibration.update_model import NO_DATA, UpdatedFit, rescaled, shrinkage
@@ -26,6 +29,13 @@ from rmscal.verbs.seeds import Seed
 @dataclass(frozen=True, repr=False, eq=False)
 class UpdatedCoxFit(UpdatedFit, CoxFit):  # type: ignore[misc]
     """A Cox model with recalibrated coefficients and baseline."""
+
+    def equation(self, digits: int = 10, *, u: float | None = None) -> Equation:
+        """As `CoxFit.equation`. After an update, `u` is by default the one horizon that it has."""
+        if u is None and self.recalibration is not None:
+            baselines = cast(Cox, self.family).known_hazards.baselines
+            u = float(cast(TabulatedBaselines, baselines).grid[0])
+        return super().equation(digits, u=u)
 
 
 def update(
@@ -48,7 +58,7 @@ def update(
             "A recalibrated model of competing causes is no Cox model. Recalibrate its risks: "
             "recalibrate(fit.predict(data, u=u), fit.outcomes(data), u=u)."
         )
-    given = {"weights": weights, "cluster": cluster}
+    given = {"weights": weights, "cluster": cluster_in(fit, frame) if cluster is None else cluster}
     columns = {name: frame.beside(name, v) for name, v in given.items() if v is not None}
     seen = observe_at(fit.predict(data, u=u), fit.outcomes(data), u, **columns)
     recalibration = recalibrate_risks(seen, method, False, B, *Seed.open(seed))

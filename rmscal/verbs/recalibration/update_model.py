@@ -17,6 +17,7 @@ from rmscal.models.fits.fit import Fit
 from rmscal.numerics.arrays import Floats
 from rmscal.numerics.rrandom import RRandom
 from rmscal.numerics.threads import single_threaded_blas
+from rmscal.verbs.external.model_pairs import cluster_in
 from rmscal.verbs.external.observations import observe
 from rmscal.verbs.internal.validate import Validation, validate
 from rmscal.verbs.recalibration.risks import Recalibration, recalibrate_risks
@@ -61,6 +62,8 @@ def update(
     frame, y, logits = Frame(data), fit.outcomes(data), fit.predict(data, "lp")
     if not len(frame):
         raise RmscalError("The data have no rows.")
+    if cluster is None and fit.outcome.is_one_event:
+        cluster = cluster_in(fit, frame)
     weights, cluster = (
         v if v is None else frame.beside(n, v)
         for n, v in (("weights", weights), ("cluster", cluster))
