@@ -105,7 +105,8 @@ class Memorising:
     def notes(self) -> list[str]:
         if not (certain := np.mean(self.refits, axis=0)[2]):
             return []
+        count = f"{certain:,.1f}" if certain >= 1 else f"{certain:.1g}"
         return [
-            f"A refit gives {certain:,.1f} rows a risk of exactly 0 or 1, on average. On the logit "
+            f"A refit gives {count} rows a risk of exactly 0 or 1, on average. On the logit "
             "scale they count as 0.001 and 0.999, or as just beyond the other risks if those go further."
         ]
