@@ -94,9 +94,9 @@ class Fit(FittedModel, Printable):
 
         Examples:
             >>> import rmscal as rc
-            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
-            >>> print(f"{fit.cov_params().loc['nodes', 'nodes'] ** 0.5:.4f}")
-            0.0130
+            >>> fit = rc.lrm("nodes > 0 ~ age + size + grade", rc.datasets.rotterdam())
+            >>> print(f"{fit.cov_params().loc['grade', 'grade'] ** 0.5:.4f}")
+            0.0881
         """
         return pd.DataFrame(self.estimate.covariance, self.names, self.names, copy=True)
 
@@ -185,10 +185,10 @@ class Fit(FittedModel, Printable):
 
         Examples:
             >>> import rmscal as rc
-            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
-            >>> fit.predict({"age": 60, "size": "20-50", "nodes": 2}, conf_int=0.95).round(3)
+            >>> fit = rc.lrm("nodes > 0 ~ age + size + grade", rc.datasets.rotterdam())
+            >>> fit.predict({"age": 60, "size": "20-50", "grade": 2}, conf_int=0.95).round(3)
                predicted  lower  upper
-            0      0.522  0.492  0.551
+            0      0.599  0.556  0.641
         """
         return self._predict(data, self.family.prediction_options(type, conf_int, conf_type, kint))
 
@@ -215,9 +215,9 @@ class Fit(FittedModel, Printable):
 
         Examples:
             >>> import rmscal as rc
-            >>> fit = rc.lrm("recur ~ rcs(age, 4) + size", rc.datasets.rotterdam())
+            >>> fit = rc.lrm("nodes > 0 ~ rcs(age, 4) + size", rc.datasets.rotterdam())
             >>> fit.anova().table["Chi-Square"].round(1).to_dict()
-            {'age': 36.6, ' Nonlinear': 12.2, 'size': 126.6, 'TOTAL': 148.2}
+            {'age': 8.0, ' Nonlinear': 4.1, 'size': 276.6, 'TOTAL': 288.5}
 
         References:
             Harrell FE (2015). Regression Modeling Strategies, 2nd edition. Springer.
@@ -247,9 +247,9 @@ class Fit(FittedModel, Printable):
 
         Examples:
             >>> import rmscal as rc
-            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
+            >>> fit = rc.lrm("nodes > 0 ~ age + size + grade", rc.datasets.rotterdam())
             >>> fit.effects({"age": (50, 60)}).rows["Effect"].round(2).to_dict()
-            {'age': 0.83, 'nodes': 1.94, 'size - 20-50:<=20': 1.58, 'size - >50:<=20': 1.74}
+            {'age': 1.06, 'grade': 1.08, 'size - 20-50:<=20': 2.68, 'size - >50:<=20': 10.56}
         """
         return effects(self._as_tested(as_rms), self._typical(), at or {}, conf_int)
 
@@ -286,9 +286,9 @@ class Fit(FittedModel, Printable):
 
         Examples:
             >>> import rmscal as rc
-            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
-            >>> fit.partial_effect("nodes", [0, 5]).table["predicted"].round(3).to_dict()
-            {0.0: 0.356, 5.0: 0.559}
+            >>> fit = rc.lrm("nodes > 0 ~ age + size + grade", rc.datasets.rotterdam())
+            >>> fit.partial_effect("grade", [2, 3]).table["predicted"].round(3).to_dict()
+            {2.0: 0.35, 3.0: 0.367}
         """
         type, ref_zero = choice("type", type, ("fitted", "lp")), flag("ref_zero", ref_zero)
         options = self.family.prediction_options(type, conf_int, conf_type, kint)
@@ -308,9 +308,9 @@ class Fit(FittedModel, Printable):
 
         Examples:
             >>> import rmscal as rc
-            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
+            >>> fit = rc.lrm("nodes > 0 ~ age + size + grade", rc.datasets.rotterdam())
             >>> print(f"{fit.bse['age']:.4f} {fit.with_cluster('year').bse['age']:.4f}")
-            0.0031 0.0028
+            0.0030 0.0038
 
         References:
             Mancl LA, DeRouen TA (2001). A covariance estimator for GEE with improved small-sample
@@ -344,13 +344,13 @@ class Fit(FittedModel, Printable):
 
         Examples:
             >>> import rmscal as rc
-            >>> fit = rc.lrm("recur ~ nodes", rc.datasets.rotterdam())
+            >>> fit = rc.lrm("nodes > 0 ~ age", rc.datasets.rotterdam())
             >>> fit.equation(3)
             lp <- (
-              - 0.3891
-              + 0.1782 * nodes
+              - 0.554
+              + 0.0114 * age
             )
-            risk <- plogis(lp)  # of recur = 1
+            risk <- plogis(lp)  # of nodes > 0
         """
         columns = None if self.data is None else self._used_columns()
         return equation(self, whole_number("digits", digits, 1, 17), columns)
@@ -366,7 +366,7 @@ class Fit(FittedModel, Printable):
 
         Examples:
             >>> import rmscal as rc
-            >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
+            >>> fit = rc.lrm("nodes > 0 ~ age + size + grade", rc.datasets.rotterdam())
             >>> from tempfile import TemporaryDirectory
             >>> with TemporaryDirectory() as folder:
             ...     fit.save(f"{folder}/model.json")

@@ -70,11 +70,13 @@ def lrm(
 
     Examples:
         >>> import rmscal as rc
-        >>> fit = rc.lrm("recur ~ age + size + nodes", rc.datasets.rotterdam())
+        >>> fit = rc.lrm("nodes > 0 ~ age + size + grade", rc.datasets.rotterdam())
         >>> fit.params.round(3).to_dict()
-        {'Intercept': 0.407, 'age': -0.019, 'size=20-50': 0.46, 'size=>50': 0.552, 'nodes': 0.166}
+        {'Intercept': -1.09, 'age': 0.006, 'size=20-50': 0.986, 'size=>50': 2.357, 'grade': 0.074}
         >>> print(f"{fit.stats['C']:.3f}")
-        0.695
+        0.680
+
+        0.680
 
     References:
         Harrell FE (2015). Regression Modeling Strategies, 2nd edition. Springer.

@@ -52,9 +52,9 @@ def lrtest(fit1: Fit, fit2: Fit) -> LikelihoodRatioTest:
     Examples:
         >>> import rmscal as rc
         >>> data = rc.datasets.rotterdam()
-        >>> line, curve = rc.lrm("recur ~ age", data), rc.lrm("recur ~ rcs(age, 4)", data)
+        >>> line, curve = rc.lrm("chemo ~ age", data), rc.lrm("chemo ~ rcs(age, 4)", data)
         >>> rc.lrtest(line, curve).table.round(3).iloc[0].to_dict()
-        {'L.R. Chisq': 12.279, 'd.f.': 2.0, 'P': 0.002}
+        {'L.R. Chisq': 141.936, 'd.f.': 2.0, 'P': 0.0}
 
     References:
         Wilks SS (1938). The large-sample distribution of the likelihood ratio for testing composite

@@ -98,7 +98,7 @@ def pentrace(
 
     Examples:
         >>> import rmscal as rc
-        >>> fit = rc.lrm("status ~ age + size + meno + grade", rc.datasets.gbsg())
+        >>> fit = rc.lrm("nodes > 3 ~ age + size + meno + grade", rc.datasets.gbsg())
         >>> rc.pentrace(fit, [1, 4, 16, 64]).penalty
         16.0
 
