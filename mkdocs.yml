@@ -35,6 +35,8 @@ nav:
       - differences.md
       - formulas.md
       - methods.md
+      - survival.md
+      - survival-methods.md
       - any-model.md
       - commands.md
       - evidence.md
