@@ -256,3 +256,13 @@ def test_any_few_rows_give_possible_figures_or_a_clear_error(rows, smoother, as_
     assert not ((table["lower"] > table["estimate"]) | (table["upper"] < table["estimate"])).any()
     assert ((curve >= 0) & (curve <= 1)).all(axis=None)
     assert str(result)
+
+
+def test_an_effect_that_ends_is_not_carried_on_where_most_are_censored_early():
+    scenario, rng = Scenario((1.0, 0, 0), base=0.25), np.random.default_rng(0)
+    x, luck, few = rng.normal(size=60_000), rng.random(60_000), rng.random(60_000) < 0.15
+    time, end = scenario.fates(rng, x, luck)[0], np.where(few, 9, rng.uniform(0, 1.5, 60_000))
+    p, names = scenario.risk(x), ["AUC", "Uno's C", "Slope", "ICI"]
+    whole = figures(p, rc.Surv(time, time > 0)).loc[names, "estimate"]
+    censored = figures(p, rc.Surv(np.minimum(time, end), time <= end)).loc[names, "estimate"]
+    assert ((censored - whole).abs() < [0.012, 0.012, 0.08, 0.015]).all()

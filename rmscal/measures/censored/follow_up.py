@@ -90,7 +90,7 @@ class FollowUp:
     def pieces(self) -> Pieces:
         table = self.life_table(self.weight[None])
         causes = [table.events[0], table.competing[0]] if self.has_competing else [table.events[0]]
-        return Pieces(table.at_risk[0], causes, self.first, self.last, self.status)
+        return Pieces(table.at_risk[0], table.mass[0], causes, self.first, self.last, self.status)
 
     def life_table(self, weight: Floats) -> LifeTable:
         """Of (sets, rows) weights. A weight of 0 leaves a row out, which is how to take a group."""

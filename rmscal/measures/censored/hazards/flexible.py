@@ -24,6 +24,7 @@ from rmscal.numerics.rates import NO_HAZARD, RateTable
 # Prior standard deviations, per standard deviation of the predictions. All are too wide to matter
 # unless events are so few, or so well separated, that there would be no fit.
 _LEVEL, _SLOPE, _CHANGE_OF_SLOPE, _BEND = 10.0, 5.0, 1.5, 3.0
+_DRIFT = 0.4  # of the slope within a period; this one yields only to many events
 
 
 class CauseFit(Protocol):
@@ -83,13 +84,13 @@ class _Rates:
 
     @cached_property
     def layout(self) -> Floats:
-        """A level per piece, the spline, and how far each period's slope lies from the spline's."""
+        """A level per piece, the spline, and how far each period's slope strays, and each piece's."""
         period, terms = self.clock.pieces.period, self.bins.nodes.shape[1] - 1
-        pieces = np.arange(len(period))
-        layout = np.zeros((len(pieces), 1 + terms, len(pieces) + terms + PERIODS))
-        layout[pieces, 0, pieces] = 1
-        layout[:, 1:, len(pieces) : -PERIODS] = np.eye(terms)
-        layout[pieces, 1, period - PERIODS] = 1
+        own = np.eye(len(period))
+        layout = np.zeros((len(own), 1 + terms, 2 * len(own) + terms + PERIODS))
+        layout[:, 0, : len(own)] = own
+        layout[:, 1:, len(own) : len(own) + terms] = np.eye(terms)
+        layout[:, 1, len(own) + terms :] = np.hstack([np.eye(PERIODS)[period], own])
         return layout
 
     @cached_property
@@ -140,7 +141,7 @@ class _Rates:
         events = tally(self._ends[0][0].take(failed, axis=1), self.weight.take(failed, axis=1))
         bends = self.layout.shape[1] - 2
         spreads = np.repeat(
-            [_LEVEL, _SLOPE, _BEND * bends**2, _CHANGE_OF_SLOPE], [shape[1], 1, bends, PERIODS]
+            [_LEVEL, _SLOPE, _BEND * bends**2, _CHANGE_OF_SLOPE, _DRIFT], [shape[1], 1, bends, PERIODS, shape[1]]
         )
         spared = (events.sum(axis=2) == 0) & (exposure.sum(axis=2) > 0)
         offset = np.where(spared, NO_HAZARD, 0.0)[:, :, None]

@@ -18,10 +18,13 @@ _PIECES_PER_PERIOD = 3
 
 
 class Pieces:
-    """Each holds about as many events. Three make a period.
+    """Each would hold about as many events, had no one been censored. Three make a period.
+
+    Cuts at the events that were seen would fall early, and carry early effects to the horizon.
 
     Args:
         at_risk, causes: The weight at risk, and failing of each cause, at each time of an event.
+        mass: The share of the population that a unit of weight failing then stands for.
         first, last, status: Per row: it is at risk at those times `[first:last]`, and then is
             censored (0) or fails of a cause, numbered from 1.
 
@@ -31,10 +34,11 @@ class Pieces:
     """
 
     def __init__(
-        self, at_risk: Floats, causes: list[Floats], first: Ints, last: Ints, status: Ints
+        self, at_risk: Floats, mass: Floats, causes: list[Floats], first: Ints, last: Ints, status: Ints
     ) -> None:
         self.first, self.last, self.status = first, last, status
-        shares = [events / events.sum() for events in causes if events.any()] or causes
+        shares = [mass * events / (mass @ events) for events in causes if mass @ events > 0]
+        shares = shares or [0 * at_risk]
         share, most = np.mean(shares, axis=0), PERIODS * _PIECES_PER_PERIOD
         wanted = np.minimum((np.cumsum(share) - share / 2) * most + 1e-9, most - 1).astype(np.int64)
         kept, starts = np.unique(wanted if len(wanted) else [0], return_index=True)
