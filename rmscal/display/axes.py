@@ -65,7 +65,7 @@ def legend(ax: Axes, place: Any = "best") -> None:
 
 
 def horizon_name(event: str) -> str:
-    """ "u = 5" for an event by time 5; empty for one without a horizon."""
+    """For a legend: u = 5 for an event by time 5, and nothing for one without a horizon."""
     found = _HORIZON.search(event)
     return f"u = {found[1]}" if found else ""
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from rmscal.display.axes import (
     GREY,
+    at_any_horizon,
     band,
     label_axes,
     next_style,
@@ -54,6 +55,10 @@ def square(ax: Axes, low: float, high: float, x_label: str, y_label: str) -> Non
 
 
 def event_labels(event: str) -> tuple[str, str]:
+    if at_any_horizon(event).endswith(
+        " by time u"
+    ):  # no proportion is seen where some are censored
+        return f"Predicted risk of {event}", f"Observed risk of {event}"
     return f"Predicted probability of {event}", f"Observed proportion with {event}"
 
 

@@ -28,7 +28,7 @@ def marked(risks: pd.Series, outcome: Outcome) -> pd.Series:
     if isinstance(outcome, Binary):
         risks.attrs[_MARK] = [outcome.name, *outcome.levels]
     if isinstance(outcome, Survival):
-        risks.attrs[_HORIZON] = outcome.horizon
+        risks.attrs[_HORIZON] = [outcome.horizon, *outcome.causes]
     if risks.attrs:
         present = np.zeros(1 << max(_FEWEST_BITS, len(risks).bit_length() + 2), bool)
         present[_places(risks, len(present))] = True
@@ -49,12 +49,31 @@ def _places(risks: pd.Series, size: int) -> np.ndarray:
     return values[~np.isnan(values)].view(np.uint64) * _SCATTER >> np.uint64(65 - size.bit_length())
 
 
-def check_same_horizon(p: Any, outcome: Survival) -> None:
-    own = _marks(p).get(_HORIZON)
-    if own is not None and own != outcome.horizon:
+def check_same_target(p: Any, outcome: Outcome) -> None:
+    """Where `p` is a model's own risks by a horizon."""
+    horizon, *causes = _marks(p).get(_HORIZON, [None])
+    if horizon is None:
+        return
+    meant = "If that is meant, pass p.to_numpy()."
+    if not isinstance(outcome, Survival):
         warn(
-            f"p was predicted for u = {own:g}, but is compared with the outcomes at u = "
-            f"{outcome.horizon:g}. Predict for the same horizon."
+            f"p holds risks by time {horizon:g}, and y takes no account of time. Give y as "
+            f"Surv(time, status), with u={horizon:g}. {meant}"
+        )
+    elif horizon != outcome.horizon:
+        raise RmscalError(
+            f"p was predicted for u = {horizon:g}, but here u = {outcome.horizon:g}. Predict for the "
+            f"same horizon. {meant}"
+        )
+    elif causes[0] in outcome.causes[1:] and outcome.causes[0] in causes[1:]:
+        raise RmscalError(
+            f"p is the risk of cause {causes[0]}, but here the event is {outcome.event}. Give both "
+            f"the same cause=. {meant}"
+        )
+    elif len(causes) > len(outcome.causes) == 1:
+        warn(
+            "p allows for competing events, and y has none. If they were coded as censored, the "
+            f"observed risks are too high: keep their codes, and use cause=. {meant}"
         )
 
 

@@ -170,7 +170,7 @@ def test_several_horizons_share_a_figure():
     overlaid = rc.assess(p, y, u=U, B=20).plot(rc.cal_curve(p / 3, y, u=1).plot())
     for ax in (both.plot(), overlaid):
         assert ax.get_xlabel().endswith("status = 1 by time u")
-        assert {"u = 1", "u = 3"} <= set(ax.get_legend_handles_labels()[1])
+        assert {"u = 1", "u = 3"} <= {name[-5:] for name in ax.get_legend_handles_labels()[1]}
 
 
 @pytest.mark.parametrize("method", ["logistic", "intercept", "isotonic"])
@@ -186,7 +186,7 @@ def test_recalibration_finds_the_true_risks_and_is_saved(method, tmp_path):
     again = rc.load(tmp_path / "map.json")
     same(again.predict([0, 0.3, 1]), result.predict([0, 0.3, 1]))
     assert again.event == "status = 1 by time 3"
-    with warned("predicted for u = 3, but is compared with the outcomes at u = 2"):
+    with refused("predicted for u = 3, but here u = 2"):
         rc.cal_curve(again.predict(p), y, u=2)
     rc.cal_curve(1 - (1 - again.predict(p)) ** (2 / 3), y, u=2)  # another horizon's risks now
 
@@ -266,3 +266,38 @@ def test_an_effect_that_ends_is_not_carried_on_where_most_are_censored_early():
     whole = figures(p, rc.Surv(time, time > 0)).loc[names, "estimate"]
     censored = figures(p, rc.Surv(np.minimum(time, end), time <= end)).loc[names, "estimate"]
     assert ((censored - whole).abs() < [0.012, 0.012, 0.08, 0.015]).all()
+
+
+def test_a_models_risks_are_not_judged_against_another_target():
+    y = drawn(Scenario(rival=0.1))[1]
+    data = pd.DataFrame({"t": y.time, "e": y.codes, "x": drawn(Scenario(rival=0.1))[0]})
+    fit = rc.cph("Surv(t, e) ~ x", data, cause=1)
+    p = fit.predict(u=U)
+    with refused("risk of cause 1, but here the event is e = 2"):
+        rc.cal_curve(p, rc.Surv(data["t"], data["e"], cause=2), u=U)
+    with warned("allows for competing events, and y has none"):
+        rc.cal_curve(p, rc.Surv(data["t"], data["e"] == 1), u=U)
+    with warned("y takes no account of time"):
+        rc.cal_curve(p, data["e"] == 1)
+    with refused("predicted for u = 2, but here u = 3"):
+        rc.recalibrate(p, y, u=U, B=2).predict(fit.predict(u=2))
+    with refused("linear predictors, predict the risk"):
+        rc.assess(fit.predict(type="lp"), y, u=U)
+    with refused("p has 2 columns. Pass that of the risk by u = 3"):
+        rc.assess(fit.predict(u=[1, U]), y, u=U)
+
+
+def test_survival_for_risk_and_a_range_that_no_one_is_followed_in_are_pointed_out():
+    p, y = drawn()
+    assert not any("No one" in note or "lower" in note for note in rc.cal_curve(p, y, u=U).notes)
+    assert "1 less the chance of survival" in said(rc.decision_curve(1 - p, y, u=U))
+    cut = (p > 0.5) & (y.time > 0.5)
+    short = rc.Surv(np.where(cut, 0.5, y.time), y.codes * ~cut)
+    assert "No one with a risk above 0.49" in said(rc.cal_curve(p, short, u=U))
+
+
+def test_risks_that_round_to_1_stay_on_the_corrected_curve():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1000)
+    data = pd.DataFrame({"x": x, "t": rng.exponential(np.exp(-2 * x)), "e": 1})
+    assert rc.calibrate(rc.cph("Surv(t, e) ~ x", data), u=3, B=10, seed=1).n_off_grid <= 8

@@ -30,7 +30,7 @@ class Accuracy:
     possible: ClassVar[Ranges] = {"AUC": (0, 1), "Brier": (0, 1)}
 
     def __call__(self, sample: CensoredSample, role: Role) -> Floats:
-        return _accuracy(complete(sample, self.as_rms).as_binary())
+        return accuracy(complete(sample, self.as_rms).as_binary())
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,11 @@ class HorizonIndexes:
         line = CloglogLine(binary).parameters
         rate = binary.mean(binary.observed)
         line[binary.is_constant() | ~(rate * (1 - rate) > 0)] = np.nan
-        return np.column_stack([2 * harrell_c(counts) - 1, line, _accuracy(binary)])
+        return np.column_stack([2 * harrell_c(counts) - 1, line, accuracy(binary)])
 
 
-def _accuracy(binary: Sample) -> Floats:
+def accuracy(binary: Sample) -> Floats:
+    """The AUC and the Brier score of completed outcomes."""
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.column_stack([Concordance.of(binary).c, squared_error(binary)])
 

@@ -54,8 +54,10 @@ class CensoredGap(CalibrationGap):
         low = np.where(present, values, np.inf).min(axis=1, keepdims=True)
         high = np.where(present, values, -np.inf).max(axis=1, keepdims=True)
         places = sample.risks.place(self.grid)
-        curves = hazards.fates(hazards.columns(places)).risk
-        return np.where((places > low - 1e-9) & (places < high + 1e-9), curves - self.grid, np.nan)
+        inside = (places > low - 1e-9) & (places < high + 1e-9)
+        inside |= (self.grid >= from_cloglog(low)) & (self.grid <= from_cloglog(high))  # near 1
+        curves = hazards.fates(hazards.columns(np.clip(places, low, high))).risk
+        return np.where(inside, curves - self.grid, np.nan)
 
     def _pseudo(self, sample: CensoredSample) -> Floats:
         values = [_pseudo_values(replace(sample, weight=weight[None])) for weight in sample.weight]

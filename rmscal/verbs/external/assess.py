@@ -159,7 +159,10 @@ class Assessment(Printable):
         names = ("AUC", "O/E", "Slope", "ICI")
         figures = (with_limits(table.loc[measure]) for measure in _AT_A_GLANCE)
         lines = [f"{name} {figure}" for name, figure in zip(names, figures, strict=True)]
-        return "\n".join([f"n = {n:,}, {events:,} events", *lines])
+        counted = f"n = {n:,}, {events:,} events"
+        if censored := n - events - self.non_events[group]:
+            counted += f", {censored:,} censored"
+        return "\n".join([counted, *lines])
 
 
 def assess(
@@ -274,7 +277,7 @@ def _notes(
 ) -> list[str]:
     smoother = [*curves.values()][-1].smoother
     notes = [f"{seen.heading()}. {_INTERCEPTS.format(smoother)}", *seen.definitions()]
-    notes += [*seen.curve_notes(smoother), *smoother_notes(curves)]
+    notes += [*seen.departures(), *seen.curve_notes(smoother), *smoother_notes(curves)]
     if thresholds:
         notes.append(_ACROSS)
     notes += [*seen.dropped, *seen.certainty_notes(), *seen.survey_notes()]

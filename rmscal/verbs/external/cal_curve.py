@@ -80,10 +80,8 @@ class CalibrationCurve(Printable):
         """Draw the curve, its band and the predictions by outcome. Pass `ax` to overlay another."""
         alone = label is None and None in self.distributions
         for group, curve in self._curves().items():
-            name = (
-                ", ".join(filter(None, (label, group and self.title(group))))
-                or horizon_name(self.event)
-                or self.smoother.capitalize()
+            name = ", ".join(filter(None, (label, group and self.title(group)))) or ", ".join(
+                filter(None, (self.smoother.capitalize(), horizon_name(self.event)))
             )
             ax = calibration_plot.risk_curve(
                 ax,

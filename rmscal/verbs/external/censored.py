@@ -15,7 +15,7 @@ from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError, listing, warn
 from rmscal.measures.assessment import Assessor
 from rmscal.measures.censored import customary
-from rmscal.measures.censored.accuracy import Accuracy
+from rmscal.measures.censored.accuracy import Accuracy, accuracy
 from rmscal.measures.censored.assessment import CensoredAssessor
 from rmscal.measures.censored.completion import Completion, complete
 from rmscal.measures.censored.curves import binned, fit_curve, to_smoother
@@ -27,13 +27,15 @@ from rmscal.measures.sample import Sample
 from rmscal.measures.smooths import FittedCurve
 from rmscal.measures.uncertainty import Survey
 from rmscal.numerics.arrays import Bools, Floats
-from rmscal.outcomes.event import check_same_horizon
+from rmscal.outcomes.event import check_same_target
 from rmscal.outcomes.outcome import Outcome
 from rmscal.outcomes.survival import Survival
 from rmscal.verbs.external.observations import Observations, check_risks, gather, observe
 
 _FEW_AT_RISK = 10
 _SPLIT_SHARE = 0.2
+_NOTICEABLE = (0.01, 0.005)  # in the AUC, and the Brier score
+_MANY_UNSEEN, _SHARE_UNSEEN = 20, 0.02
 _ASSUMPTIONS = {
     "spline": "The spline curve takes hazards to be proportional over all follow-up.",
     "pseudo": "Pseudo-values take censoring to be unrelated to risk.",
@@ -69,12 +71,14 @@ def observe_at(
         )
     outcome = Survival.of(y).at(u=u)
     outcome.require_target()
-    check_same_horizon(p, outcome)
+    check_same_target(p, outcome)
+    if np.ndim(p) == 2 and np.shape(p)[1] > 1:
+        raise RmscalError(f"p has {np.shape(p)[1]} columns. Pass that of the risk by u = {u:g}.")
     complete_rows = np.where(y.missing, np.nan, 0.0)
     column = pd.Series(complete_rows, y.index) if y.is_labelled else complete_rows
     risk, _, rest = gather(p, column, **columns)
     if not scores:
-        check_risks(risk)
+        check_risks(risk, otherwise="linear predictors, predict the risk by u instead")
     seen = CensoredObservations(
         risk, y.y.compress(rest["used"], axis=1), outcome, **rest, as_rms=as_rms
     )
@@ -172,8 +176,8 @@ class CensoredObservations(Observations):
         if not self.follow_up.lost.any():
             return []
         return [
-            "A censored row counts by its chance of the event, given its prediction and its time. "
-            "That stays right where censoring depends on the predicted risk."
+            "A censored row counts by its chance of the event, given its prediction and its time, "
+            "which allows for censoring that depends on the predicted risk."
         ]
 
     def curve_notes(self, smoother: str) -> list[str]:
@@ -185,21 +189,29 @@ class CensoredObservations(Observations):
             source = "pseudo-values" if self.follow_up.has_competing else "a Cox model"
             return [*notes, f"The slope is from {source}, on the complementary log-log scale."]
         notes.append("The intercepts and the slope are on the complementary log-log scale.")
-        if self.follow_up.lost.any() and not self.follow_up.is_delayed:
-            auc, brier = Accuracy(as_rms=True)(self.subjects, "test")[0]
-            notes.append(
-                f"R's packages assume that censoring is unrelated to risk, which gives an AUC of "
-                f"{auc:.3f} and a Brier score of {brier:.3f}; as_rms=True gives all their figures."
-            )
         return notes
 
+    def departures(self) -> list[str]:
+        if self.as_rms or self.follow_up.is_delayed or not self.follow_up.lost.any():
+            return []
+        ours, theirs = accuracy(self.sample)[0], Accuracy(as_rms=True)(self.subjects, "test")[0]
+        if not (np.abs(ours - theirs) >= _NOTICEABLE).any():
+            return []
+        return [
+            "R's packages weigh the rows that were not censored, whatever their risk, which gives "
+            f"an AUC of {theirs[0]:.3f} and a Brier score of {theirs[1]:.3f}. as_rms=True gives all "
+            "their figures."
+        ]
+
     def doubts(self) -> list[str]:
-        follow_up, notes = self.follow_up, []
+        follow_up, notes = self.follow_up, self._reversal_notes()
         if follow_up.lost.any() and (followed := int(follow_up.survived.sum())) < _FEW_AT_RISK:
             notes.append(
                 f"Only {plural(followed, 'row')} can be followed to the horizon, so the figures "
                 "lean on very few. An earlier horizon would be safer."
             )
+        elif follow_up.lost.any():
+            notes += self._extrapolation_notes()
         if not follow_up.is_delayed:
             return notes
         if late := int((follow_up.entry == follow_up.horizon).sum()):
@@ -215,6 +227,32 @@ class CensoredObservations(Observations):
                 f"An early event comes with only {early.min():.0f} yet at risk, and weighs heavily "
                 "in every figure. Risks from a later starting time would be safer."
             )
+        return notes
+
+    def _reversal_notes(self) -> list[str]:
+        cases, controls = self.p[self.cases], self.p[self.controls]
+        if self.n_rarer < _FEW_AT_RISK:
+            return []
+        error = np.sqrt(cases.var() / len(cases) + controls.var() / len(controls))
+        reversed_ = controls.mean() - cases.mean() > 3 * error + 1e-12
+        return (
+            [f"Those with the event have the lower predictions. {self.if_reversed}"]
+            if reversed_
+            else []
+        )
+
+    def _extrapolation_notes(self) -> list[str]:
+        followed, lost, notes = self.p[self.follow_up.survived], self.p[self.follow_up.lost], []
+        for side, end, beyond in (
+            ("below", followed.min(), lost < followed.min()),
+            ("above", followed.max(), lost > followed.max()),
+        ):
+            if beyond.sum() >= max(_MANY_UNSEEN, _SHARE_UNSEEN * self.n):
+                notes.append(
+                    f"No one with a risk {side} {end:.3g} is followed to the horizon, and "
+                    f"{beyond.sum():,} are censored before it. Observed risks there are "
+                    "extrapolated, and every figure rests on that. An earlier horizon would be safer."
+                )
         return notes
 
     @property

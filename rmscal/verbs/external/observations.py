@@ -26,7 +26,7 @@ from rmscal.measures.smooths import SMOOTHS, SPLINE_KNOTS, FittedCurve, fit_smoo
 from rmscal.measures.uncertainty import Survey
 from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.outcomes.coding import code_levels
-from rmscal.outcomes.event import event_of
+from rmscal.outcomes.event import check_same_target, event_of
 from rmscal.outcomes.outcome import Outcome
 
 _MOST_NAMES = 5  # a longer list is more likely labels, with some rows missing
@@ -161,6 +161,10 @@ class Observations:
         """`method_notes`, and what else a reader of `assess` must know of its figures."""
         return []
 
+    def departures(self) -> list[str]:
+        """Where the figures of `assess` differ noticeably from R's."""
+        return []
+
     def doubts(self) -> list[str]:
         """Why any figure from these rows may be unsound."""
         return []
@@ -210,6 +214,7 @@ def observe(
     name = column_name(y) or "y"
     event = event_of(p, name, outcome) if event is None else event
     coded, events = code_levels(name, outcome, event)
+    check_same_target(p, coded)
     return Observations(risk, events, coded, **rest)
 
 
@@ -300,11 +305,13 @@ def pair(given: dict[str, Any]) -> tuple[dict[str, pd.Series], pd.Index]:
     return {name: aligned(name, values, index) for name, values in given.items()}, index
 
 
-def check_risks(risk: Floats, argument: str = "p") -> None:
+def check_risks(
+    risk: Floats, argument: str = "p", otherwise: str = "logits, apply expit to them"
+) -> None:
     known = risk[~np.isnan(risk)]
     if len(known) and not 0 <= known.min() <= known.max() <= 1:
         percentages = known.min() >= 0 and known.max() <= 100
-        hint = "percentages, divide them by 100" if percentages else "logits, apply expit to them"
+        hint = "percentages, divide them by 100" if percentages else otherwise
         raise RmscalError(
             f"{argument} must hold probabilities from 0 to 1, but runs from {known.min():.10g} to "
             f"{known.max():.10g}. If these are {hint}."

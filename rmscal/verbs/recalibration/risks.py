@@ -20,7 +20,7 @@ from rmscal.measures.censored.assessment import CONCORDANCES
 from rmscal.numerics.rrandom import RRandom
 from rmscal.numerics.threads import single_threaded_blas
 from rmscal.outcomes.coding import from_plain
-from rmscal.outcomes.event import marked
+from rmscal.outcomes.event import check_same_target, marked
 from rmscal.outcomes.outcome import Outcome
 from rmscal.resampling.model import Model
 from rmscal.resampling.observers import HeldOut
@@ -85,6 +85,8 @@ class Recalibration(BeforeAndAfter):
         values = to_numbers(series, "p")
         if not self.scores:
             check_risks(values)
+        if self.outcome:
+            check_same_target(p, self.outcome)
         risks = pd.Series(self.risk_map(values, self.scores), series.index, name="predicted")
         return marked(risks, self.outcome) if self.outcome else risks
 

@@ -141,7 +141,8 @@ class _Rates:
         events = tally(self._ends[0][0].take(failed, axis=1), self.weight.take(failed, axis=1))
         bends = self.layout.shape[1] - 2
         spreads = np.repeat(
-            [_LEVEL, _SLOPE, _BEND * bends**2, _CHANGE_OF_SLOPE, _DRIFT], [shape[1], 1, bends, PERIODS, shape[1]]
+            [_LEVEL, _SLOPE, _BEND * bends**2, _CHANGE_OF_SLOPE, _DRIFT],
+            [shape[1], 1, bends, PERIODS, shape[1]],
         )
         spared = (events.sum(axis=2) == 0) & (exposure.sum(axis=2) > 0)
         offset = np.where(spared, NO_HAZARD, 0.0)[:, :, None]

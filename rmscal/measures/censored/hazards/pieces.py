@@ -34,7 +34,13 @@ class Pieces:
     """
 
     def __init__(
-        self, at_risk: Floats, mass: Floats, causes: list[Floats], first: Ints, last: Ints, status: Ints
+        self,
+        at_risk: Floats,
+        mass: Floats,
+        causes: list[Floats],
+        first: Ints,
+        last: Ints,
+        status: Ints,
     ) -> None:
         self.first, self.last, self.status = first, last, status
         shares = [mass * events / (mass @ events) for events in causes if mass @ events > 0]
