@@ -49,6 +49,24 @@ def test_no_subjects_time_is_saved():
     assert len(json.loads(text)["content"]["family"]["baselines"]["grid"]) <= D.e.sum() / 4
 
 
+@pytest.mark.parametrize("entry", ["0 * t", "t * 0.8"])
+def test_no_subjects_predictors_can_be_worked_out(entry):
+    """Each cell's slope in the coefficients is the mean x of those at risk in it."""
+    fit = rc.cph(f"Surv({entry}, t, e) ~ x + z + strat(site)", D.assign(site=D.index % 20))
+    family = json.loads(fit.to_json())["content"]["family"]
+    table, spread = family["baselines"], family["baselines"]["spread"]
+    steps, slopes = np.diff(table["values"][0]), -np.diff(spread["covariance"], axis=1)
+    to_x = np.linalg.inv(np.array(spread["to_scaled"]) @ spread["coefficients_covariance"])
+    means = slopes[steps > 0] / steps[steps > 0, None] @ to_x + family["centre"]
+    assert len(means)
+    assert np.abs(means[:, None] - D[["x", "z"]].to_numpy()).max(axis=2).min() > 1e-6
+
+
+def test_a_horizon_that_few_reach_is_not_saved():
+    with pytest.raises(rc.RmscalError, match="give their predictors away"):
+        rc.cph(BASE, D).to_json(u=D.t.nlargest(3).min())
+
+
 def test_competing_risks_say_what_saving_cost(tmp_path):
     fit = rc.cph("Surv(t, k) ~ x + z", D, cause=1)
     loaded = reloaded(fit, tmp_path)

@@ -256,8 +256,8 @@ class CoxFit(Fit):
     def save(self, path: StrPath, *, u: Any = None) -> None:
         """Write the model as JSON for `load`, without any subject's row or time.
 
-        The baseline hazard is kept at round times only. Risks at those are exact, and others are
-        interpolated, with a warning.
+        The baseline hazard is kept at round times only, while at least 5 subjects of its stratum
+        are followed. Risks at those times are exact; others are interpolated, with a warning.
 
         Args:
             path: The file.
@@ -280,7 +280,13 @@ class CoxFit(Fit):
         columns = {name: column.take(chosen) for name, column in columns.items()}
         x, linear, complete = linear_predictor(self, columns, len(chosen))
         baselines, strata = kept.known_hazards.baselines, self.design.strata_of(columns, complete)
-        times = baselines.times(int(baselines.ends.argmin()))
+        known = baselines.ends[kept.stratum_numbers(strata, len(x))]
+        times = baselines.times(int(baselines.ends.argmax()))
+        times = times[times <= np.median(known)]
+        rows = np.flatnonzero(known >= np.median(known))
+        if not len(times):
+            return "Too few subjects were followed to save any baseline."
+        x, linear, strata = x[rows], linear[rows], strata and strata.take(rows)
         exact, saved = (
             family.over_time(self, x, linear, strata, times, "fitted", None)["predicted"]
             for family in (self.family, kept)

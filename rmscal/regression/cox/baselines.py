@@ -10,11 +10,12 @@ import numpy as np
 
 from rmscal.errors import RmscalError, listing, warn
 from rmscal.files.storage import numbers
-from rmscal.numerics.arrays import Floats
+from rmscal.numerics.arrays import Bools, Floats, Ints
 from rmscal.numerics.cox.baseline import Baseline, CumulativeHazard, incidence_variance
 
 _ON_THE_GRID = 1e-8
 _EVENTS_PER_CELL, _FEWEST_CELLS, _MOST_CELLS = 5, 20, 200
+_FEWEST_AT_RISK = 5
 _YEAR_LENGTHS = (12, 365, 365.25)  # in months and in days
 _MOST_YEARS = 50
 
@@ -25,11 +26,13 @@ class FittedBaselines:
 
     Attributes:
         to_scaled: Takes centred columns to those that the causes were fitted in.
+        rows: Each row's time, stratum, and share of the subjects.
     """
 
     causes: tuple[Baseline, ...]
     to_scaled: Floats
     ends: Floats
+    rows: tuple[Floats, Ints, Floats]
 
     is_exact = True
 
@@ -58,20 +61,31 @@ class FittedBaselines:
         return np.sqrt(incidence_variance(self.causes, stratum, time, x @ self.to_scaled, relative))
 
     def tabulated(self, stated: Floats) -> TabulatedBaselines:
-        """At round times and the `stated` ones, which tells no subject's own."""
+        """At round times and the `stated` ones, while enough are at risk to hide each subject.
+
+        A cell's steps give away the mean predictors of those at risk in it.
+        """
         first, strata = self.causes[0], range(len(self.ends))
         every = [cause.residuals.sets for cause in self.causes]
         events = np.concatenate([np.repeat(sets.time, sets.n_events) for sets in every])
-        grid = np.union1d(_round_times(self.ends.max(), events), stated)
-        read = grid * (1 + _ON_THE_GRID / 10)
-        values = np.array([[cause.value(s, read) for s in strata] for cause in self.causes])
-        ends = grid[grid.searchsorted(self.ends * (1 + _ON_THE_GRID), "right") - 1]
+        crowded = np.array([self._crowded_until(stratum) for stratum in strata])
+        if len(stated) and stated.max() > crowded.max() * (1 + _ON_THE_GRID):
+            raise RmscalError(
+                f"Under {_FEWEST_AT_RISK} subjects are followed to u={stated.max():g}, and a saved "
+                "baseline there would give their predictors away. Choose an earlier horizon."
+            )
+        grid = _round_times(max(crowded.max(), 0), events[events <= crowded.max()])
+        grid = np.union1d(grid[~self._ends_a_thin_cell(grid, crowded)], stated)
+        ends = grid[np.maximum(grid.searchsorted(crowded * (1 + _ON_THE_GRID), "right") - 1, 0)]
+        ends[crowded < 0] = -1
+        read = np.minimum(grid, ends[:, None]) * (1 + _ON_THE_GRID / 10)
+        values = np.array([[cause.value(s, read[s]) for s in strata] for cause in self.causes])
         table = TabulatedBaselines(grid, values, ends)
         if len(self.causes) > 1:
             squares = [np.append(0, (self.steps(s, -1, np.inf).sum(axis=0) ** 2)) for s in strata]
             typical = [each.sum() / max(np.sqrt(each).sum(), 1e-300) for each in squares]
             return replace(table, typical_step=np.array(typical))
-        spreads = [first.at(stratum, read) for stratum in strata]
+        spreads = [first.at(stratum, read[stratum]) for stratum in strata]
         spread = _Spread(
             np.array([each.variance for each in spreads]),
             np.array([each.covariance for each in spreads]),
@@ -79,6 +93,23 @@ class FittedBaselines:
             self.to_scaled,
         )
         return replace(table, spread=spread) if spread.is_finite else table
+
+    def _crowded_until(self, stratum: int) -> float:
+        """The last time to which enough subjects are followed; -1 if there never are."""
+        time, strata, count = self.rows
+        own = np.flatnonzero(strata == stratum)
+        own = own[np.argsort(-time[own])]
+        enough = np.cumsum(count[own]) >= _FEWEST_AT_RISK - 1e-9
+        return float(time[own[enough.argmax()]]) if enough.any() else -1.0
+
+    def _ends_a_thin_cell(self, grid: Floats, crowded: Floats) -> Bools:
+        """With delayed entry, few may be at risk early too. Such a cell joins the next."""
+        thin = np.zeros(len(grid) + 1, bool)
+        for sets in (cause.residuals.sets for cause in self.causes):
+            at_risk = sets.sum_at_risk(np.ceil(sets.arrange(self.rows[2])))
+            kept = sets.time <= np.repeat(crowded, np.diff(sets.stratum_starts))
+            thin[grid.searchsorted(sets.time[kept & (at_risk < _FEWEST_AT_RISK)])] = True
+        return thin[:-1] & (grid > 0)
 
 
 @dataclass(frozen=True)
@@ -119,7 +150,8 @@ class TabulatedBaselines:
             return f"The baseline survival is known at time {self._listed()}."
         return (
             f"The baseline is kept at {len(self.grid)} round or stated times up to "
-            f"{self.grid[-1]:g}, and not at subjects' own. Risks at other times are interpolated."
+            f"{self.grid[-1]:g}, while at least {_FEWEST_AT_RISK} subjects are followed. Risks at "
+            "times between are interpolated."
         )
 
     def _listed(self) -> str:
@@ -161,7 +193,7 @@ class TabulatedBaselines:
 
     def relative_error(self, stratum: int, times: Floats, x: Floats) -> Floats:
         if (spread := self.spread) is None:
-            raise RmscalError("This model has no variance of its baseline, so no limits for risks.")
+            raise RmscalError("This model's baseline has no variance, so no limits: conf_int=None.")
         at = CumulativeHazard(
             self.values[0, stratum], spread.variance[stratum], spread.covariance[stratum]
         )

@@ -62,7 +62,7 @@ class Cox(Family):
     prediction_types = ("fitted", "survival", "lp")
     quantities: ClassVar = {
         "fitted": "Risk of",
-        "survival": "Chance of no",
+        "survival": "Chance of being free of",
         "lp": "Log relative hazard of",
     }
 
@@ -141,7 +141,9 @@ class Cox(Family):
         assert isinstance(regression, CoxRegression)
         scaling, (_, *others) = regression.scaling, regression.causes
         each = tuple(cause.baseline for cause in regression.causes)
-        baselines = FittedBaselines(each, scaling.to_own, regression.ends())
+        subjects = regression.rows.count * regression.histories.share
+        rows = regression.histories.y[1], regression.stratum, subjects
+        baselines = FittedBaselines(each, scaling.to_own, regression.ends(), rows)
         competing = np.array([scaling.to_own @ cause.parameters for cause in others])
         competing = competing.reshape(len(others), len(regression.names))
         hazards = Hazards(baselines, self.strata, competing, regression.design.offset_centre)

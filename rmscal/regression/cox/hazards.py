@@ -13,6 +13,7 @@ from rmscal.numerics.arrays import Floats, Ints
 from rmscal.numerics.cox.incidence import incidence
 
 _ROUNDING = 1e-9  # of a horizon
+_HIGHEST = 500.0  # a log hazard that is certain failure, and still finite
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Hazards:
             where = f" in the stratum {self.strata[stratum]}" if len(self.strata) > 1 else ""
             raise RmscalError(
                 f"u={times[-1]:g} is past the end of follow-up{where}, which the model knows up to "
-                f"{end:g}. Choose an earlier horizon, in the units of the time."
+                f"{max(end, 0):g}. Choose an earlier horizon, in the units of the time."
             )
         self.baselines.check(stratum, times)
 
@@ -110,7 +111,9 @@ class Hazards:
     def _of_one_cause(self, who: Profiles, stratum: int, times: Floats, z: float | None) -> Floats:
         """The limits are rms's: symmetric on the scale of the cumulative hazard."""
         baseline = np.log(self.baselines.hazard(stratum, times))
-        hazard = np.exp(who.linear[0, :, None] - self.offset_centre + baseline)
+        hazard = np.exp(
+            np.minimum(who.linear[0, :, None] - self.offset_centre + baseline, _HIGHEST)
+        )
         if z is not None:
             reach = z * self.baselines.relative_error(stratum, times, who.x)
             hazard = hazard * [np.ones(reach.shape), np.maximum(1 - reach, 0), 1 + reach]
@@ -118,7 +121,7 @@ class Hazards:
 
     def _among_causes(self, who: Profiles, stratum: int, times: Floats, z: float | None) -> Floats:
         """The limits are symmetric on the scale of log(-log(1 - risk))."""
-        relative = np.exp(np.minimum(who.linear - self.offset_centre, 500))
+        relative = np.exp(np.minimum(who.linear - self.offset_centre, _HIGHEST))
         risk, so_far, free = np.empty((len(who.x), len(times))), 0.0, 1.0
         for place, (after, until) in enumerate(zip([-1, *times], times, strict=False)):
             steps = self.baselines.steps(stratum, after, until)
