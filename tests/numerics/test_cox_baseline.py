@@ -57,8 +57,10 @@ def test_absolute_risk_by_hand():
     assert free[0] == pytest.approx([0.9 * 0.8 * 0.3, 0])
 
 
-def test_the_slopes_of_absolute_risk():
+@pytest.mark.parametrize("last", [0.05, 2.0])
+def test_the_slopes_of_absolute_risk(last):
     steps, relative = RNG.uniform(0.01, 0.1, (3, 6)), RNG.uniform(0.5, 2, (3, 1))
+    steps[:, -2] = last
 
     def risk(flat):
         return incidence(flat.reshape(1, 3, 6), relative[None])[0][0, 0]

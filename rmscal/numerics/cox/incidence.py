@@ -37,7 +37,9 @@ def incidence_slopes(steps: Floats, relative_risk: Floats) -> Floats:
     later = np.cumsum(gained[:, ::-1], axis=1)[:, ::-1] - gained
     slopes = np.empty(own.shape)
     slopes[:] = -np.divide(later, staying, out=np.zeros(total.shape), where=staying > 0)
-    slopes[0] += free * (staying > 0)
+    shared = np.maximum(total, 1)  # past 1, only the first cause's share of the steps matters
+    slopes -= (total > 1) * gained / shared
+    slopes[0] += free / shared
     return slopes * relative_risk[:, :, None]
 
 
