@@ -152,9 +152,10 @@ def test_a_rare_level_is_dropped_counted_and_named():
 def test_a_resample_without_a_level_suggests_group(levels):
     with quiet():
         fit = rc.lrm("ordered(y) ~ x", DATA.assign(y=levels))
-    with warned("no row has y = .*group="):
+    with quiet(), warned("no row has y = .*group="):
         assert rc.validate(fit, seed=2).failures
-    assert not rc.validate(fit, seed=2, group="y").failures
+    with quiet():
+        assert not rc.validate(fit, seed=2, group="y").failures
 
 
 def test_limits_come_from_the_usable_resamples():

@@ -11,6 +11,7 @@ import pandas as pd
 from rmscal.display import index_plot
 from rmscal.display.numbers import count, percent
 from rmscal.display.printout import Note, Part, Table
+from rmscal.errors import warn
 from rmscal.measures.measure import Indexes
 from rmscal.resampling.options import ResamplingOptions
 from rmscal.signatures import spelt_out
@@ -19,6 +20,8 @@ from rmscal.verbs.internal.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_WILD_SLOPE = 2.0  # between the mean and the median
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -65,10 +68,10 @@ def validate(fit: Any, **options: Unpack[ResamplingOptions]) -> Validation:
 
     The model is refitted in each resample, and each index is measured in the training sample and
     in a test sample. Optimism is the mean of training less test, and the corrected index is the
-    apparent one less that.
+    apparent one less that. A Cox model has rms's seven rows, and with `u` also AUC and Brier.
 
     Args:
-        fit: From `lrm`, `ols` or `procedure`; a statsmodels Logit, binomial GLM or OLS result; or
+        fit: From `lrm`, `ols`, `cph` or `procedure`; a statsmodels Logit, binomial GLM or OLS result; or
             a `Model` of your own.
 
     Returns:
@@ -100,9 +103,22 @@ def validation(study: Study, measure: Indexes, resampled: Resampled) -> Validati
         if held := np.compress(resampled.corrected.outside(low, high), names).tolist():
             resampled = resampled.noting(f"Held within the possible range: {', '.join(held)}.")
         resampled = resampled.within(low, high)
+    _warn_of_wild_slopes(resampled, names)
     whole_outcome = outcome.name if outcome.indexes_of_target() else None
     table = pd.DataFrame(resampled.corrected.columns(), names)
     return Validation(table, resampled, outcome.label, whole_outcome)
+
+
+def _warn_of_wild_slopes(resampled: Resampled, names: tuple[str, ...]) -> None:
+    """A refit whose predictions barely vary can have any slope, and one such sets the mean."""
+    if "Slope" not in names or resampled.record.method != "boot":
+        return
+    slopes = pd.Series(resampled.replicates.test[:, names.index("Slope")])
+    if abs(slopes.mean() - slopes.median()) > _WILD_SLOPE:
+        warn(
+            f"The mean test Slope, {slopes.mean():.3g}, is set by a few refits whose predictions "
+            f"barely vary; the median is {slopes.median():.3g}. Do not shrink the model by it."
+        )
 
 
 def _departures(study: Study, resampled: Resampled, names: tuple[str, ...]) -> list[str]:
