@@ -18,6 +18,7 @@ MODELS: dict[str, tuple[str, float, int]] = {
     "mgus2": ("Surv(futime, death) ~ rcs(age, 4) * sex + hgb + log(creat) + mspike", 120, 150),
     "kidney": ("Surv(time, status) ~ age + sex + disease", 100, 25),
     "heart": ("Surv(start, stop, event) ~ age + year + surgery + transplant", 200, 0),
+    "flchain skewed": ("Surv(futime, death) ~ kappa * lambda + creatinine", 3000, 1000),
     "rotterdam": ("Surv(dtime, death) ~ rcs(age, 4) + size + rcs(nodes, c(0, 1, 9)) + catg(grade) + log(pgr + 1) + chemo", 1826, 150),
 }  # fmt: skip
 
@@ -27,7 +28,7 @@ BY_P = {"bw": True, "rule": "p", "sls": 0.2, "type": "individual"}
 
 # model, label, options of validate and calibrate, options of the fit
 RESAMPLED: list[tuple[str, str, Case, Case]] = [
-    *((model, "boot", {}, {}) for model in MODELS),
+    *((model, "boot", {}, {}) for model in MODELS if model != "flchain skewed"),
     *((model, "folds", {**CV, "B": 5}, {}) for model in ("gbsg Cox", "gbsg strata", "veteran", "mgus2")),
     *((model, ".632", OUT_OF_BAG, {}) for model in ("pbc Cox", "lung", "gbsg strata")),
     *((model, "permuted", PERMUTE, {}) for model in ("Melanoma Cox", "veteran", "gbsg strata")),
@@ -42,6 +43,7 @@ RESAMPLED: list[tuple[str, str, Case, Case]] = [
     ("mgus2", "Breslow", {}, {"ties": "breslow"}),
     ("veteran", "Breslow", {}, {"ties": "breslow"}),
     ("lung", "to the maximum", {}, {"eps": 1e-9}),
+    ("flchain skewed", "halved steps", {"B": 10}, {}),
 ]  # fmt: skip
 
 # By riskRegression: the formula, the cause, and the horizons.

@@ -50,8 +50,8 @@ class Session:
         if case["data"] == "InstEval":
             stream, data = rc.RRandom(case["rows"]["seed"]), rc.datasets.insteval()
             data = data.iloc[stream.sample(len(data), case["rows"]["size"])]
-        elif case["data"] == "rotterdam":
-            stream, data = rc.RRandom(case.get("seed", 0)), rc.datasets.rotterdam()
+        elif case["data"] in ("flchain", "rotterdam"):
+            stream, data = rc.RRandom(case.get("seed", 0)), getattr(rc.datasets, case["data"])()
         else:
             stream = rc.RRandom(
                 case.get("seed", 0), "rounding" if "rounding" in case else "rejection"

@@ -18,7 +18,7 @@ load_data <- function(case) {
     set.seed(case$rows$seed)
     return(lme4::InstEval[sample(nrow(lme4::InstEval), case$rows$size), ])
   }
-  if (case$data == "rotterdam") return(survival::rotterdam)
+  if (case$data %in% c("flchain", "rotterdam")) return(getExportedValue("survival", case$data))
   d <- read.csv(file.path(arguments[2], paste0(case$data, ".csv")), stringsAsFactors = TRUE)
   if (!is.null(case$repeat_by)) d <- d[rep(seq_len(nrow(d)), d[[case$repeat_by]]), ]
   d
