@@ -65,7 +65,8 @@ class RegressionModel(Model):
     def batch_size(self) -> int:  # type: ignore[override]
         n = self.rows.size
         by_rows = max(_BATCH_CELLS // n, min(_GOOD_BATCH, _MOST_BATCH_CELLS // n), _SMALLEST_BATCH)
-        return max(min(by_rows, _BATCH_MATRIX_CELLS // len(self.regression.names) ** 2), 1)
+        width = max(len(self.regression.names), 1)
+        return max(min(by_rows, _BATCH_MATRIX_CELLS // width**2), 1)
 
     @property
     def origin(self) -> Origin:

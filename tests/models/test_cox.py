@@ -152,6 +152,8 @@ def test_a_level_without_events_is_named_and_not_tested():
     with pytest.warns(rc.RmscalWarning, match="Separation: 'rare' can"):
         fit = rc.cph(f"{BASE} + rare", data)
     assert fit.anova().table["P"].isna().tolist() == [False, False, True, True]
+    new = {"x": 0, "z": 0, "rare": [False, True]}
+    assert fit.predict(new, u=3, conf_int=0.95)["upper"].isna().tolist() == [False, True]
 
 
 def test_a_model_without_predictors_is_nelson_aalen():

@@ -6,6 +6,7 @@ import pytest
 
 import rmscal as rc
 from tests.cox_support import BASE, cohort, split
+from tests.support import quiet
 
 D = cohort()
 KM = {"u": 3, "cmethod": "KM", "m": 50}
@@ -65,6 +66,25 @@ def test_an_offset_is_part_of_the_prediction():
     )
 
 
+def test_strata_alone_predict_something():
+    fit = rc.cph("Surv(t, e) ~ strat(x > 0)", D)
+    assert rc.validate(fit, u=3, B=5, seed=1).table.loc["AUC", "index.corrected"] > 0.6
+
+
+def test_a_slope_that_a_few_refits_set_is_warned_of():
+    fit = rc.cph("Surv(t, e) ~ s", D)
+    with pytest.warns(rc.RmscalWarning, match="set by a few refits"):
+        slopes = rc.validate(fit, seed=6).replicates["test", "Slope"]
+    assert abs(slopes.mean() - slopes.median()) > 2
+
+
+def test_r_gives_no_groups_for_under_five_events():
+    fit, options = rc.cph(BASE, D), {"u": 1, "cmethod": "KM", "method": "crossvalidation", "B": 20}
+    n = [rc.calibrate(fit, seed=1, as_rms=r, **options).table["n"][0] for r in (True, False)]
+    assert n[0] < n[1] == 20
+
+
+@quiet()
 def test_reversed_predictions_earn_nothing():
     fit = rc.cph("Surv(t, e) ~ s", D)
     tests = rc.validate(fit, seed=1).replicates["test"].query("Slope < 0")

@@ -18,7 +18,7 @@ from rmscal.numerics.arrays import Floats, kernel, owned
 from rmscal.numerics.ranks import quantiles
 
 _ON_THE_CUT = 1e-12  # a cut is often some subject's own prediction, which rounding must not move
-_FEWEST_IN_A_GROUP = 2
+_FEWEST_IN_A_GROUP, _R_FEWEST_EVENTS = 2, 5
 _SIZE, _WEIGHT, _PREDICTED, _FOLLOWED, _AT_RISK, _FREE, _RISK, _GREENWOOD = range(8)
 _CELLS = 1 << 14  # of a table from survival to group
 
@@ -52,15 +52,20 @@ class GroupGaps:
 
     Attributes:
         weighted: Whether the rows' own weights are sampling weights, which count no subjects.
+        as_rms: Give nothing for a sample with under five events, as R does.
     """
 
     follow_up: FollowUp
     cuts: Floats
     weighted: bool = False
+    as_rms: bool = False
 
     def __call__(self, sample: Any, role: Role) -> Floats:
         groups = self.of(sample)
-        return groups.observed - groups.predicted
+        gaps = groups.observed - groups.predicted
+        if self.as_rms:
+            gaps[sample.weight @ (sample.follow_up.y[2] == EVENT) < _R_FEWEST_EVENTS] = np.nan
+        return gaps
 
     def of(self, sample: CensoredSample) -> Groups:
         follow_up = sample.follow_up

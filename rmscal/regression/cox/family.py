@@ -233,8 +233,10 @@ class Cox(Family):
         who = Profiles(centred, np.vstack([own, others]), self.stratum_numbers(strata, len(x)))
         z = None if conf_int is None else model.estimate.critical_value(conf_int)
         values = hazards.risks(who, times, z)
-        if z is not None:
-            values[1:, np.isnan(model.estimate.contrast(centred)[1])] = np.nan
+        if z is not None and model.estimate.drift is not None:
+            # Separation reaches every linear predictor, but the risks only where a limit falls to 0.
+            unbounded = np.isnan(model.estimate.contrast(centred)[1])[:, None] & (values[1] == 0)
+            values[1:] = np.where(unbounded, np.nan, values[1:])
         if type == "survival":
             values = 1 - values[[0, 2, 1][: len(values)]]
         return dict(zip(("predicted", "lower", "upper"), values, strict=False))

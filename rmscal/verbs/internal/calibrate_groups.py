@@ -92,16 +92,11 @@ class GroupedCalibration(ResampledResult):
         """
         record, curve = self.resampled.record, self.curve.dropna(subset="corrected")
         alone = label is None and (ax is None or not axes.series(axes.prepare(ax)))
-        limits = f"{percent(record.conf_int)} confidence limits" if record.conf_int else None
         points, name = curve.drop(columns="apparent").to_numpy(), label or "Bias-corrected"
+        if alone and record.conf_int:
+            name += f", {percent(record.conf_int)} limits"
         ax = calibration_plot.risk_curve(
-            ax,
-            points,
-            self.distribution,
-            self.event,
-            name,
-            limits if alone else None,
-            as_points=True,
+            ax, points, self.distribution, self.event, name, None, as_points=True
         )
         if alone:
             ax.plot(curve["predicted"], curve["apparent"], "x", color="0.1", label="Apparent")
@@ -132,7 +127,7 @@ def group_gaps(study: Study, full: Scored, m: Any, cuts: Any) -> GroupGaps:
     if len(edges) > MAX_GROUPS:
         raise RmscalError(f"That makes over {MAX_GROUPS:,} groups. Raise m, or give fewer cuts.")
     weighted = study.model.rows.sampling_weight is not None
-    return GroupGaps(study.original.follow_up, edges, weighted)
+    return GroupGaps(study.original.follow_up, edges, weighted, study.as_rms)
 
 
 def grouped_calibration(
