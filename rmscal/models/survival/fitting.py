@@ -11,10 +11,10 @@ import numpy as np
 
 from rmscal.data.frames import Frame
 from rmscal.data.rows import Origin
-from rmscal.errors import RmscalError, choice, flag, number
+from rmscal.errors import RmscalError, choice, flag, listing, number, warn
 from rmscal.formula import model_frame
 from rmscal.formula.model_frame import ModelFrame
-from rmscal.formula.surv_call import to_surv
+from rmscal.formula.surv_call import surv_parts, to_surv
 from rmscal.measures.censored.follow_up import EVENT
 from rmscal.models.fits.fitting import fit_formula
 from rmscal.models.survival.fit import CoxFit
@@ -112,6 +112,7 @@ def _read_outcome(
         raise RmscalError(
             f"None of the {len(surv):,} rows used has {outcome.event}: nothing to fit."
         )
+    _check_predictors(rows, y, as_rms=rule[2])
     subject: Floats = np.zeros(len(surv))
     if subjects is not None:
         subject = origin.level_numbers("id", subjects).astype(float) + 1
@@ -126,3 +127,36 @@ def _read_outcome(
     )
     y = np.vstack([y, stratum, subject, surv.unmerged])
     return Cox(outcome, *rule, labels), np.maximum(y, 0)
+
+
+def _check_predictors(rows: ModelFrame, y: Floats, as_rms: bool) -> None:
+    """A predictor must be known while its row is at risk, which its exit and status are not."""
+    parts, earlier = surv_parts(rows.response_written), set[str]()
+    for role in ("entry", "time", "status"):
+        own = set(parts[role].names()) - earlier if role in parts else set()
+        earlier |= own
+        shared = sorted(own.intersection(rows.design.variables))
+        if not shared or role == "entry" or (role == "time" and _split_at_every_event(y)):
+            continue
+        problem = f"The predictors use {listing(shared)}, which is part of the outcome's {role}."
+        if len(shared) < len(own):  # such as the date of diagnosis, in death - diagnosis
+            warn(f"{problem} That is sound only if it is known at the start of follow-up.")
+            continue
+        problem += (
+            " It is not known while a row is at risk, so its effects are false. Leave it out."
+        )
+        if role == "time":
+            problem += (
+                " For an effect that changes with time, split follow-up into start-stop rows, and "
+                "use their entry: cph('Surv(start, stop, status) ~ x + x:start', data, id=)."
+            )
+        if not as_rms:
+            raise RmscalError(problem)
+        warn(problem)
+
+
+def _split_at_every_event(y: Floats) -> bool:
+    """Then the exit of every row at risk is the time of the event itself."""
+    entry, time, status = y
+    events = np.unique(time[status != 0])
+    return bool((events.searchsorted(time) <= events.searchsorted(entry, "right")).all())
