@@ -44,3 +44,67 @@ def test_rows_split_at_every_event_may_use_their_exit():
     rows = split(D, np.sort(D.t[D.e == 1]))
     fit = rc.cph("Surv(a, b, e) ~ x + z + x:log(b)", rows, id="id")
     assert abs(fit.params.iloc[2]) < 0.2  # the true effect is constant
+
+
+STARTS = "Surv(a, b, e) ~ x"
+
+
+def recurrent(n=80):
+    """Some subjects are far more prone to events than x says."""
+    rng, rows = np.random.default_rng(2), []
+    for subject in range(n):
+        x, proneness, end = rng.integers(2), rng.gamma(1), rng.uniform(2, 4)
+        times = np.sort(rng.uniform(0, end, rng.poisson(proneness * end * (1 + x) / 2)))
+        rows += [
+            (subject, x, a, b, b < end) for a, b in zip([0, *times], [*times, end], strict=True)
+        ]
+    return pd.DataFrame(rows, columns=["id", "x", "a", "b", "e"])
+
+
+def test_recurrent_events_have_errors_that_are_robust_by_subject():
+    rows = recurrent()
+    fit, clustered = rc.cph(STARTS, rows, id="id"), rc.cph(STARTS, rows, cluster="id")
+    independent = rc.cph(STARTS, rows, id="id", as_rms=True)
+    assert fit.bse["x"] == pytest.approx(clustered.bse["x"])
+    assert fit.bse["x"] > 1.3 * independent.bse["x"]
+    assert "Events recur" in " ".join(str(fit).split())
+    tables = [rc.validate(each, B=5, seed=1).table.to_numpy() for each in (fit, clustered)]
+    assert tables[0] == pytest.approx(tables[1])
+
+
+@pytest.mark.parametrize("verb", [rc.validate, rc.calibrate])
+def test_recurrent_events_have_no_risk_to_judge(verb):
+    with pytest.raises(rc.RmscalError, match="up to its first event"):
+        verb(rc.cph(STARTS, recurrent(), id="id"), u=2)
+
+
+def with_gaps():
+    rows = split(D)
+    return rows.assign(a=rows.a + 0.003 * (rows.a > 0)).query("b > a")
+
+
+@pytest.mark.parametrize(
+    ("formula", "rows", "options", "sign"),
+    [
+        (STARTS, recurrent().drop(columns="id"), {}, "at which others end"),
+        (STARTS, with_gaps()[["a", "b", "e", "x"]], {}, "the same 'x'"),
+        (STARTS, with_gaps().eval("x = x + a")[["a", "b", "e", "x", "id"]], {}, "the same 'id'"),
+        ("Surv(b, e) ~ x", split(D), {"cluster": "id"}, "without their starts"),
+    ],
+)
+def test_pieces_of_subjects_are_noticed(formula, rows, options, sign):
+    with pytest.warns(rc.RmscalWarning, match=sign):
+        fit = rc.cph(formula, rows, **options)
+    with pytest.raises(rc.RmscalError, match=sign):
+        rc.validate(fit)
+
+
+@pytest.mark.parametrize("unit", [1, 0.1, 0.003])
+@pytest.mark.parametrize("seed", range(5))
+def test_late_entrants_and_pairs_are_not_taken_for_pieces(unit, seed, recwarn):
+    data = cohort(400, seed)
+    entry = np.floor(np.random.default_rng(seed).uniform(0, 4, 400) / unit)
+    data = data.assign(a=entry, b=np.ceil(data.t / unit), pair=data.index // 2, lists=[[]] * 400)
+    rc.cph(STARTS, data.query("b > a"))
+    rc.cph("Surv(b, e) ~ x", data, cluster="pair")
+    assert not recwarn.list

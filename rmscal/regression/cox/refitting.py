@@ -22,7 +22,6 @@ from rmscal.numerics.cox.newton import R_EPS, CoxSolution
 from rmscal.numerics.newton import Status
 from rmscal.outcomes.survival import Survival
 from rmscal.regression.cox.regression import CoxRegression
-from rmscal.regression.cox.subjects import SPLIT
 from rmscal.regression.refitting import RegressionModel
 from rmscal.regression.stepdown import StepDown
 from rmscal.resampling.model import Details, Refits, Training
@@ -94,8 +93,13 @@ class CoxModel(RegressionModel):
             regression = regression.for_family(as_rms=as_rms)
         if not as_rms:
             regression.check_clusters()
-            if regression.lacks_subjects:
-                raise RmscalError(SPLIT)
+            if regression.doubt_about_rows:
+                raise RmscalError(regression.doubt_about_rows)
+            if regression.recurs and outcome.horizon is not None:
+                raise RmscalError(
+                    "u= judges the risk of a first event, but subjects here are at risk again "
+                    "after one. Fit each subject's rows up to its first event, or leave out u=."
+                )
         step_down = StepDown.of(regression, options) if options["bw"] else None
         if step_down and not options["as_rms"]:
             step_down.keep_separated(regression)

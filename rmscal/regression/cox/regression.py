@@ -20,7 +20,7 @@ from rmscal.numerics.cox.newton import CoxSolution
 from rmscal.numerics.cox.residuals import CoxResiduals
 from rmscal.numerics.newton import Status
 from rmscal.regression.conditioning import check_rank
-from rmscal.regression.cox.subjects import SPLIT, looks_split, overlaps
+from rmscal.regression.cox.subjects import doubt_about_rows, goes_on_after_event, overlaps
 from rmscal.regression.regression import Regression
 
 if TYPE_CHECKING:
@@ -70,14 +70,17 @@ class CoxRegression(Regression):
         return subject if subject.max() + 1 < len(subject) else None
 
     @cached_property
-    def lacks_subjects(self) -> bool:
-        """Whether the rows look like pieces of subjects who were not named."""
-        y = self.rows.y
-        if y[SUBJECT].any() or not (y[ENTRY] > 0).any():
-            return False
-        if self.cluster_of_row is not None and not overlaps(y, self.cluster_of_row):
-            return False
-        return looks_split(y[:3, self.rows.of_subject])
+    def doubt_about_rows(self) -> str | None:
+        """Why the rows look like pieces of subjects who were not named, if they do."""
+        if self.rows.y[SUBJECT].any():
+            return None
+        y = self.rows.by_record(self.rows.y[:3])
+        return doubt_about_rows(y, self.origin)
+
+    @cached_property
+    def recurs(self) -> bool:
+        """Whether subjects can have several events."""
+        return self.subject is not None and goes_on_after_event(self.rows.y, self.subject)
 
     @property
     def n_subjects(self) -> int:
@@ -109,6 +112,9 @@ class CoxRegression(Regression):
 
     def solve(self) -> CoxRegression:
         self._check_size()
+        if self.origin.cluster is None and not self.family.as_rms and self.recurs:
+            assert self.subject is not None  # whose events are not independent
+            return self.with_cluster(self.rows.by_record(self.subject)).solve()
         shared = self.origin.cluster is not None and self.rows.of_record is not None
         posed = cast(CoxRegression, self.split_by_cluster()) if shared else self
         solution = self.family.maximise(posed.likelihood())
@@ -223,8 +229,8 @@ class CoxRegression(Regression):
                     "perfectly in some rows, so the coefficients grow without limit, and have no "
                     "Wald tests or limits. Merge rare levels, use fewer predictors, or use penalty=."
                 )
-        if self.lacks_subjects and not self.family.as_rms:
-            warn(SPLIT)
+        if not self.family.as_rms and self.doubt_about_rows:
+            warn(self.doubt_about_rows)
 
     def notes(self) -> list[str]:
         """Where the fit's figures are not R's."""
@@ -234,6 +240,11 @@ class CoxRegression(Regression):
         if self.subject is not None:
             rows = self.rows.n_subjects
             notes.append(f"{rows:,} start-stop rows are counted as {self.n_subjects:,} subjects.")
+        if self.recurs:
+            notes.append(
+                "Events recur, so a subject's rows are not taken as independent. Predicted risks "
+                "hold only if an event leaves the hazard of the next unchanged."
+            )
         if len(self.family.strata) > 1:
             notes.append("Dxy compares subjects within strata.")
         if (y[:2] != y[UNMERGED_ENTRY:]).any():
