@@ -71,6 +71,10 @@ class Outcome(ABC):
     def require_target(self) -> None:  # noqa: B027
         """Raise unless enough has been said to predict it."""
 
+    def target_notes(self, y: Floats, count: Floats) -> list[str]:
+        """Where these rows, of `count` subjects each, say little about the target."""
+        return []
+
     def check_target(self, y: Floats) -> None:  # noqa: B027
         """Raise if these rows cannot show it."""
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from rmscal.data.surv import Surv, check_horizon, to_horizon
 from rmscal.data.vectors import Vector
+from rmscal.display.numbers import plural
 from rmscal.errors import RmscalError
 from rmscal.measures.censored.accuracy import CensoredNetBenefit, HorizonIndexes
 from rmscal.measures.censored.curves import CensoredGap, to_smoother
@@ -20,6 +21,8 @@ from rmscal.measures.measure import Indexes
 from rmscal.measures.sample import Ranking
 from rmscal.numerics.arrays import Bools, Floats
 from rmscal.outcomes.outcome import Outcome
+
+FEW_AT_RISK = 10
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,19 @@ class Survival(Outcome):
                 f"No row has {self.label}"
                 + (f": the first is at {times.min():g}. Choose a later u." if len(times) else ".")
             )
+
+    def target_notes(self, y: Floats, count: Floats) -> list[str]:
+        if self.horizon is None:
+            return []
+        seen, notes = self.follow_up(y), []
+        if seen.lost.any() and (followed := int(count[seen.survived].sum())) < FEW_AT_RISK:
+            notes.append(
+                f"Only {plural(followed, 'row')} can be followed to the horizon, so the figures "
+                "lean on very few, and any limits are too narrow. An earlier horizon would be safer."
+            )
+        if (first := seen.entry.min()) > 0:
+            notes.append(f"No one enters before time {first:g}, so the risks run from then.")
+        return notes
 
     def code(self, response: Vector) -> Floats:
         raise RmscalError(f"The outcome {self.event} is censored. Pass it as Surv(time, status).")

@@ -108,3 +108,33 @@ def test_late_entrants_and_pairs_are_not_taken_for_pieces(unit, seed, recwarn):
     rc.cph(STARTS, data.query("b > a"))
     rc.cph("Surv(b, e) ~ x", data, cluster="pair")
     assert not recwarn.list
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+@pytest.mark.parametrize("verb", [rc.validate, rc.calibrate])
+def test_a_subset_must_be_followed_to_the_horizon(verb):
+    cut = (D.s == "b") & (D.t > 1)
+    fit = rc.cph(BASE, D.assign(t=D.t.mask(cut, 1), e=D.e.mask(cut, 0)))
+    with pytest.raises(rc.RmscalError, match=r"subset: u = 3 is past the end .* at 1\."):
+        verb(fit, u=3, subset="s == 'b'")
+
+
+@pytest.mark.parametrize("verb", [rc.validate, rc.calibrate])
+def test_a_horizon_that_few_reach_is_noted(verb):
+    fit, u = rc.cph(BASE, D), D.t.nlargest(3).iloc[-1] - 1e-6
+    assert "Only 3 rows can be followed" in words(verb(fit, u=u, B=5, seed=1))
+    assert "can be followed" not in words(verb(fit, u=3, B=5, seed=1))
+    few = (D.t < 3) | (D.t == D.t.max())
+    assert "Only 1 row can be followed" in words(verb(fit, u=3, B=5, seed=1, subset=few))
+
+
+def test_a_group_in_which_all_fail_has_no_limits():
+    result = rc.calibrate(rc.cph(BASE, D), u=6, cmethod="KM", m=40, B=20, seed=1)
+    table = result.table.dropna(subset="KM")
+    assert (table["KM"] == 0).any()
+    for column in ("std.err", "Lower", "Upper"):
+        assert table[column].isna().equals(table["KM"].isin([0, 1]))
+    assert result.plot().has_data()

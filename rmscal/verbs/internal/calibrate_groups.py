@@ -160,6 +160,12 @@ def grouped_calibration(
         "Lower": gaps.lower,
         "Upper": gaps.upper,
     }
+    if not study.as_rms and (stuck := (observed <= 0) | (observed >= 1)).any():
+        for name in ("std.err", "Lower", "Upper"):
+            columns[name] = np.where(stuck, np.nan, columns[name])
+        resampled = resampled.noting(
+            "An estimate of 0 or 1 has no limits: resamples cannot show how uncertain it is."
+        )
     errors = absolute_errors(gaps.corrected, groups.weight[0])
     return GroupedCalibration(
         pd.DataFrame(columns),

@@ -66,7 +66,17 @@ class Study:
                 if level and "conf_int" in changed(ResamplingOptions, options):
                     raise RmscalError('conf_int= does not apply: only method="boot" gives limits.')
                 level = None
-            yield cls(options, model, plan, chosen_units(model, plan, options), level)
+            study = cls(options, model, plan, chosen_units(model, plan, options), level)
+            study._check_subset()
+            yield study
+
+    def _check_subset(self) -> None:
+        if self.subset is None:
+            return
+        try:
+            self.model.outcome.check_target(self.model.rows.y[..., self.subset])
+        except RmscalError as error:
+            raise RmscalError(f"In the subset: {error}") from None
 
     @property
     def as_rms(self) -> bool:
@@ -189,7 +199,9 @@ class Study:
         notes, used = self.model.rows.weight_notes(), self.model.origin.used
         if not used.all():
             notes.append(f"The fit left out {(~used).sum():,} of {plural(len(used), 'row')}.")
+        rows, scored = self.model.rows, slice(None) if self.subset is None else self.subset
         notes += self.model.notes()
+        notes += self.model.outcome.target_notes(rows.y[..., scored], rows.count[scored])
         if self.subset is not None:
             notes.append(
                 f"Fitted to all rows, and scored on the {self.subset.sum():,} in the subset."
