@@ -67,6 +67,7 @@ def test_recurrent_events_have_errors_that_are_robust_by_subject():
     independent = rc.cph(STARTS, rows, id="id", as_rms=True)
     assert fit.bse["x"] == pytest.approx(clustered.bse["x"])
     assert fit.bse["x"] > 1.3 * independent.bse["x"]
+    assert fit.regression("").origin.cluster_column == "id"  # which a report's code names
     assert "Events recur" in " ".join(str(fit).split())
     tables = [rc.validate(each, B=5, seed=1).table.to_numpy() for each in (fit, clustered)]
     assert tables[0] == pytest.approx(tables[1])

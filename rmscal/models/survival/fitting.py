@@ -89,6 +89,10 @@ def cph(
     assert fit.data is not None
     named = {"id": id if isinstance(id, str) else None} if id is not None else {}
     data = replace(fit.data, weight_columns={**fit.data.weight_columns, **named})
+    origin = data.regression.origin
+    if cluster is None and origin.cluster is not None:  # events recur, so subjects are clusters
+        origin = replace(origin, cluster_column=named["id"])
+        data = replace(data, regression=replace(data.regression, origin=origin))
     return CoxFit(**{**vars(fit), "data": data})
 
 
