@@ -139,3 +139,37 @@ def test_a_group_in_which_all_fail_has_no_limits():
     for column in ("std.err", "Lower", "Upper"):
         assert table[column].isna().equals(table["KM"].isin([0, 1]))
     assert result.plot().has_data()
+
+
+ONE = {"x": 0, "z": 0, "s": "b"}
+RISKS = [
+    lambda fit, u: fit.predict(ONE, u=u, conf_int=0.95),
+    lambda fit, u: fit.equation(u=u),
+    lambda fit, u: fit.survival_curve(ONE, u),
+    lambda fit, u: fit.partial_effect("x", u=u, at={"z": 0}),
+]
+
+
+@pytest.mark.parametrize("risks", RISKS)
+def test_a_horizon_before_the_first_event_is_warned_of(risks):
+    fit = rc.cph(BASE, D.assign(t=D.t + 70))
+    with pytest.warns(rc.RmscalWarning, match="No fitted row had e = 1 by time 5,"):
+        risks(fit, 5)
+
+
+@pytest.mark.parametrize("risks", RISKS)
+def test_risks_from_the_first_entry_say_so(risks):
+    fit = rc.cph("Surv(a, t, e) ~ x + z", D[D.t > 2].assign(a=2))
+    with pytest.warns(rc.RmscalWarning, match="free of events at the first entry"):
+        risks(fit, 3)
+    assert "No one enters before time 2," in words(rc.validate(fit, u=3, B=5, seed=1))
+
+
+def test_a_saved_model_knows_which_strata_start_late(tmp_path, recwarn):
+    data = D.assign(a=1.0 * (D.s == "b")).query("t > a")
+    rc.cph("Surv(a, t, e) ~ x + strat(s)", data).save(tmp_path / "model.json", u=3)
+    model = rc.load(tmp_path / "model.json")
+    model.predict(ONE | {"s": "a"}, u=3)
+    assert not recwarn.list
+    with pytest.warns(rc.RmscalWarning, match="stratum 's=b' was at risk from time 0"):
+        model.predict(ONE, u=3)

@@ -100,6 +100,7 @@ def survival_curves(
                 own = np.union1d(steps, [0, baselines.ends[number]])
         among = None if strata is None else strata.take(rows)
         values = family.over_time(model, x[rows], linear[rows], among, own, type, conf_int)
+        family.warn_of_start(np.array([number]), own[-1])
         for place, row in enumerate(rows.tolist()):
             parts[row] = pd.DataFrame({name: v[place] for name, v in values.items()}, own)
     table = pd.concat([parts[row] for row in range(len(x))], keys=index, names=["row", "time"])

@@ -245,6 +245,7 @@ class CoxFit(Fit):
             code.append(" * ".join([survival, *in_stratum(self.design, label)]))
             where = rf"\quad\text{{if }} {latex.words(label)}" if label else ""
             maths.append(rf"S_0 ={{}}& {latex.number(survival)}{where}")
+        family.warn_of_start(np.arange(len(family.strata)), times[0])
         shift = f" - {significant(hazards.offset_centre, 17)}" if hazards.offset_centre else ""
         shift = shift.replace("- -", "+ ")
         text = f"{written.text}\nS0 <- " + " +\n  ".join(code)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +13,7 @@ import pandas as pd
 from rmscal.data.surv import to_horizon
 from rmscal.display.numbers import count, fixed, p_value
 from rmscal.display.printout import Panels, Part, Table
-from rmscal.errors import RmscalError, choice, listing
+from rmscal.errors import RmscalError, choice, listing, warn
 from rmscal.files.storage import numbers
 from rmscal.formula.design import Design
 from rmscal.inference.scales import EffectScale
@@ -44,6 +46,7 @@ class Cox(Family):
         strata: Their labels; one empty label if there are none.
         status: The code of the cause that is modelled.
         centre: The columns' values at which the linear predictor is 0.
+        late_strata: Those in which no one is at risk from time 0.
         hazards: None if the baseline is not known.
     """
 
@@ -55,6 +58,7 @@ class Cox(Family):
     status: int = EVENT
     centre: Floats = field(default_factory=lambda: np.empty(0), compare=False)
     hazards: Hazards | None = field(default=None, compare=False)
+    late_strata: tuple[str, ...] = field(default=(), compare=False)
 
     name, fitter, title = "cox", "cph", "Cox Proportional Hazards Model"
     words = "Cox proportional hazards"
@@ -148,7 +152,8 @@ class Cox(Family):
         competing = competing.reshape(len(others), len(regression.names))
         hazards = Hazards(baselines, self.strata, competing, regression.design.offset_centre)
         centre = scaling.centre + regression.centre @ scaling.from_own
-        return replace(self, centre=centre, hazards=hazards)
+        late = tuple(compress(self.strata, regression.starts() > 0))
+        return replace(self, centre=centre, hazards=hazards, late_strata=late)
 
     def unfitted(self) -> Self:
         return replace(self, hazards=None)
@@ -169,6 +174,8 @@ class Cox(Family):
             assert isinstance(hazards.baselines, TabulatedBaselines)
             plain |= {"competing": hazards.competing, "offset_centre": hazards.offset_centre}
             plain |= {"baselines": hazards.baselines.to_plain()}
+        if self.late_strata:
+            plain["late_strata"] = self.late_strata
         return {"name": self.name} | plain
 
     @classmethod
@@ -180,7 +187,8 @@ class Cox(Family):
             competing = numbers(np.ravel(plain["competing"]), -1).reshape(others, len(centre))
             hazards = Hazards(baselines, strata, competing, float(plain["offset_centre"]))
         rule = choice("ties", plain["ties"], TIES), float(plain["eps"]), bool(plain["as_rms"])
-        return cls(outcome, *rule, strata, centre=centre, hazards=hazards)
+        late = tuple(plain.get("late_strata", ()))
+        return cls(outcome, *rule, strata, centre=centre, hazards=hazards, late_strata=late)
 
     # Predicting
 
@@ -221,7 +229,27 @@ class Cox(Family):
             return self.predict(model, x, linear, options)
         times = np.array([options.u])
         values = self.over_time(model, x, linear, strata, times, options.type, options.conf_int)
+        self.warn_of_start(np.unique(self.stratum_numbers(strata, len(x))), times[0])
         return {name: column[:, 0] for name, column in values.items()}
+
+    def warn_of_start(self, strata: Ints, u: float) -> None:
+        """Where a risk by `u` would not mean what it seems to, in these strata."""
+        hazards, labels = self.known_hazards, [self.strata[number] for number in strata]
+        empty = [hazards.baseline(number, np.array([u]))[0] == 0 for number in strata]
+        if u > 0 and any(empty):
+            warn(
+                f"No fitted row{self._among(compress(labels, empty))} had {self.outcome.event} by "
+                f"time {u:g}, so the risk is 0 and any limits mean nothing. The model reaches to "
+                f"time {hazards.baselines.ends.max():g}: give u in that unit."
+            )
+        if late := [label for label in labels if label in self.late_strata]:
+            warn(
+                f"No fitted row{self._among(late)} was at risk from time 0, so the risks are those "
+                "of a subject who is still free of events at the first entry."
+            )
+
+    def _among(self, labels: Iterable[str]) -> str:
+        return f" in the stratum {listing(labels)}" if len(self.strata) > 1 else ""
 
     def over_time(
         self, model: FittedModel, x: Floats, linear: Floats, strata: Any, times: Floats, type: str,

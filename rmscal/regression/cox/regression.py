@@ -253,6 +253,12 @@ class CoxRegression(Regression):
             notes.append("The search went on past R's stopping rule, which fell short.")
         return [" ".join([*notes, AS_RMS])] if notes else []
 
+    def starts(self) -> Floats:
+        """Each stratum's first entry."""
+        starts = np.full(len(self.family.strata), np.inf)
+        np.minimum.at(starts, self.stratum, self.rows.y[ENTRY])
+        return starts
+
     def ends(self) -> Floats:
         """Each stratum's last time."""
         ends = np.zeros(len(self.family.strata))
