@@ -173,3 +173,12 @@ def test_a_saved_model_knows_which_strata_start_late(tmp_path, recwarn):
     assert not recwarn.list
     with pytest.warns(rc.RmscalWarning, match="stratum 's=b' was at risk from time 0"):
         model.predict(ONE, u=3)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"), [("Surv(t, e) ~ x + offset(2 * z)", {}), (BASE, {"penalty": 50})]
+)
+def test_q_is_d_less_u_where_the_training_slope_is_not_1(formula, options):
+    table = rc.validate(rc.cph(formula, D, **options), B=5, seed=2).table
+    table = table[["index.orig", "training", "test", "index.corrected"]]
+    assert table.loc["Q"].to_numpy() == pytest.approx(table.loc["D"] - table.loc["U"], abs=1e-12)

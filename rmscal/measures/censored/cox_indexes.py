@@ -70,7 +70,8 @@ class CoxIndexes:
             slope, best = np.where(g > 0, 1.0, np.nan), given
         else:
             slope, null, given, best = self._line(sample)
-        return _rows(sample, null, null - given, slope, given - best - 2, null - given + 1, g)
+        chi_squares = null - given, null - (given if self.as_rms else best)
+        return _rows(sample, null, chi_squares, slope, given - best - 2, null - given + 1, g)
 
     def _test(self, sample: SurvivalSample) -> Floats:
         slope, null, given, best = self._line(sample)
@@ -80,7 +81,7 @@ class CoxIndexes:
             g = np.abs(g)
         else:
             chi_square[slope < 0] = 0.0
-        return _rows(sample, null, chi_square, slope, given - best, null - given - 1, g)
+        return _rows(sample, null, (chi_square,) * 2, slope, given - best, null - given - 1, g)
 
     def _line(self, sample: SurvivalSample) -> tuple[Floats, Floats, Floats, Floats]:
         """The best slope on the linear predictor, and the deviances at 0, at 1 and there."""
@@ -110,9 +111,10 @@ def _slope_likelihood(sample: SurvivalSample) -> CoxLikelihood:
 
 
 def _rows(
-    sample: SurvivalSample, null: Floats, chi_square: Floats, slope: Floats, unreliability: Floats,
-    quality: Floats, g: Floats,
+    sample: SurvivalSample, null: Floats, chi_squares: tuple[Floats, Floats], slope: Floats,
+    unreliability: Floats, quality: Floats, g: Floats,
 ) -> Floats:  # fmt: skip
+    """`chi_squares` are for R2 and for D, which is taken at the best slope so that Q is D - U."""
     null = np.where(null > 0, null, np.nan)
-    r2, d = nagelkerke(chi_square, null, subjects(sample)), (chi_square - 1) / null
+    r2, d = nagelkerke(chi_squares[0], null, subjects(sample)), (chi_squares[1] - 1) / null
     return np.column_stack([dxy(sample), r2, slope, d, unreliability / null, quality / null, g])
