@@ -182,3 +182,11 @@ def test_q_is_d_less_u_where_the_training_slope_is_not_1(formula, options):
     table = rc.validate(rc.cph(formula, D, **options), B=5, seed=2).table
     table = table[["index.orig", "training", "test", "index.corrected"]]
     assert table.loc["Q"].to_numpy() == pytest.approx(table.loc["D"] - table.loc["U"], abs=1e-12)
+
+
+def test_the_curve_reaches_risks_that_round_to_1():
+    fit = rc.cph(BASE, cohort(2000))
+    assert (fit.predict(u=9.5) == 1).sum() > 5
+    result = rc.calibrate(fit, u=9.5, B=5, seed=1)
+    assert result.n_off_grid <= 4
+    assert result.curve["corrected"].iloc[-1] == pytest.approx(1, abs=0.01)
