@@ -190,3 +190,10 @@ def test_the_curve_reaches_risks_that_round_to_1():
     result = rc.calibrate(fit, u=9.5, B=5, seed=1)
     assert result.n_off_grid <= 4
     assert result.curve["corrected"].iloc[-1] == pytest.approx(1, abs=0.01)
+
+
+def test_a_published_model_has_a_curve_without_limits():
+    model = rc.from_coefficients(BASE, {"x": 1, "z": 1}, baseline_survival={3: 0.55})
+    curve = model.survival_curve({"x": 1, "z": 0})
+    assert curve.table.to_numpy() == pytest.approx(np.array([[0.55**np.e]]))
+    assert "no limits" in words(curve)

@@ -16,6 +16,7 @@ from rmscal.display.printout import Heading, Note, Part, Printable, Table
 from rmscal.errors import RmscalError
 from rmscal.models.summaries.typical import spell
 from rmscal.numerics.arrays import Floats
+from rmscal.regression.cox.baselines import TabulatedBaselines
 from rmscal.regression.cox.family import Cox
 from rmscal.regression.fitted import FittedModel, linear_predictor
 
@@ -43,12 +44,15 @@ class SurvivalCurves(Printable):
     time_name: str
     is_falling: bool
     has_every_step: bool
+    lacks_limits: bool = False
 
     def printout(self) -> list[Part]:
         curves = [curve for _, curve in self.table.groupby(level=0, sort=False)][:_CURVES_SHOWN]
         places = (np.linspace(0, len(curve) - 1, _TIMES_SHOWN).round() for curve in curves)
         shown = pd.concat(c.iloc[np.unique(p)] for c, p in zip(curves, places, strict=True))
         notes = [f"Limits are pointwise, at {percent(self.conf_int)}."] if self.conf_int else []
+        if self.lacks_limits:
+            notes.append("There are no limits, as this model has no variance of its baseline.")
         if len(shown) < len(self.table):
             notes.append("Some times are shown; all are in .table.")
         shown = shown.rename(index=significant, level=1).rename(index=self.labels, level=0)
@@ -90,6 +94,10 @@ def survival_curves(
     )
     strata, parts, has_every_step = model.design.strata_of(columns, complete), {}, times is None
     numbers, baselines = family.stratum_numbers(strata, len(x)), family.known_hazards.baselines
+    has_no_variance = isinstance(baselines, TabulatedBaselines) and baselines.spread is None
+    lacks_limits = conf_int is not None and has_no_variance
+    if lacks_limits:
+        conf_int = None
     for number in np.unique(numbers):
         rows, own = np.flatnonzero(numbers == number), times
         if own is None:
@@ -109,4 +117,4 @@ def survival_curves(
     labels = {key: spell(varied.iloc[row].to_dict()) or str(key) for row, key in enumerate(index)}
     quantity = f"{family.quantities[type]} {family.outcome.event}"
     words = conf_int, family.outcome.time_name, type == "survival", has_every_step
-    return SurvivalCurves(table, quantity, labels, *words)
+    return SurvivalCurves(table, quantity, labels, *words, lacks_limits)

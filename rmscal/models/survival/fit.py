@@ -133,7 +133,7 @@ class CoxFit(Fit):
             times: When to predict; by default throughout follow-up.
             type: "survival", or "fitted" for the risk. With competing causes the first is 1 less
                 the risk of the event, which counts those who had another as free of it.
-            conf_int: The level of pointwise limits; None for no limits.
+            conf_int: The level of pointwise limits, if the model can give them; None for no limits.
 
         Returns:
             The curves, which `.plot()` draws.
