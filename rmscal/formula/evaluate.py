@@ -64,6 +64,8 @@ def evaluate(node: Node, columns: Columns) -> Vector:
         if node.value in _ELEMENTWISE:
             (x,) = _numbers(node, [node.bind(("x",))["x"]], columns)
             return Vector(_ELEMENTWISE[node.value](x))
+        if node.value == "cluster":
+            raise RmscalError(f"{node} is no term of a formula here. Pass the column as cluster=.")
         if node.value not in _FUNCTIONS:
             known = [*_ELEMENTWISE, *_FUNCTIONS, *_SUMMARIES, "scale"]
             raise RmscalError(

@@ -197,3 +197,8 @@ def test_a_published_model_has_a_curve_without_limits():
     curve = model.survival_curve({"x": 1, "z": 0})
     assert curve.table.to_numpy() == pytest.approx(np.array([[0.55**np.e]]))
     assert "no limits" in words(curve)
+
+
+def test_cluster_in_a_formula_points_to_the_argument():
+    with pytest.raises(rc.RmscalError, match="as cluster="):
+        rc.cph("Surv(t, e) ~ x + cluster(s)", D)
