@@ -225,7 +225,10 @@ def test_new_outcomes_must_be_coded_as_the_fitted_ones():
         (lambda: rc.cph(BASE, D).predict(), "needs a horizon"),
         (lambda: rc.cph(BASE, D).predict(u=50), "past the end of follow-up"),
         (lambda: rc.cph(BASE, D).predict(type="lp", u=1), "does not apply"),
-        (lambda: rc.cph(f"{BASE} + strat(t > 2)", D).predict(u=3), "in the stratum t=FALSE"),
+        (
+            lambda: rc.cph(f"{BASE} + strat(long)", D.assign(long=D.t > 2)).predict(u=3),
+            "in the stratum long=FALSE",
+        ),
         (lambda: rc.cph(f"{BASE} + strat(s)", D).partial_effect("s"), "no hazard ratio"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -321,7 +322,7 @@ class Cox(Family):
 
     @property
     def lp_per_unit(self) -> float:
-        return float(np.e)  # a risk moves by at most 1/e of the log of its cumulative hazard
+        return math.e  # a risk moves by at most 1/e of the log of its cumulative hazard
 
     def equation_ending(self, intercepts: list[str]) -> tuple[str, list[str]]:
         return f"  # the log relative hazard of {' '.join(self.outcome.event.split())}", []
