@@ -2,7 +2,6 @@ import warnings
 
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -15,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import rmscal as rc
+from tests.models.test_procedure_folds import Spy
 from tests.support import mk, quiet, refused, said, same, warned
 
 DATA = mk(300)
@@ -103,23 +103,6 @@ def test_a_memorising_learner_is_refused_unless_cross_validated(method):
         rc.validate(forest, method=method, B=3, seed=1)
     with warned("memorises its rows"):
         rc.validate(forest, method=method, B=3, seed=1, as_rms=True)
-
-
-class Spy(ClassifierMixin, BaseEstimator):
-    """Records the share of the rows that it is asked about which it was trained on."""
-
-    overlaps = []  # noqa: RUF012
-
-    def __init__(self, unused=0):
-        self.unused = unused
-
-    def fit(self, X, y):
-        self.seen_, self.classes_ = np.asarray(X)[:, 0], np.unique(y)
-        return self
-
-    def predict_proba(self, X):
-        self.overlaps.append((len(X), np.isin(np.asarray(X)[:, 0], self.seen_).mean()))
-        return np.column_stack([risk := 1 / (1 + np.exp(np.asarray(X)[:, 0])), 1 - risk])
 
 
 @pytest.mark.parametrize(
