@@ -9,7 +9,7 @@ import warnings
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks import censored, external, models, processes, resampling, timing
+from benchmarks import censored, cox, external, models, processes, resampling, timing
 from benchmarks.case import HEADER
 
 
@@ -20,7 +20,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     print(HEADER)
     with tempfile.TemporaryDirectory() as folder, closing(timing.LiveR(Path(folder))) as r:
-        for module in (resampling, models, external, censored, processes):
+        for module in (resampling, models, cox, external, censored, processes):
             for case in module.cases():
                 if pattern.search(f"{case.work} {case.label}"):
                     print(case.row(r), flush=True)

@@ -21,7 +21,7 @@ from rmscal.resampling.options import ResamplingOptions
 
 _BATCH_CELLS, _MOST_BATCH_CELLS = 1 << 16, 1 << 19
 _BATCH_MATRIX_CELLS = 1 << 21
-_SMALLEST_BATCH, _GOOD_BATCH = 8, 24  # in small ones, reading the design from memory dominates
+_GOOD_BATCH = 24  # in small ones, reading the design from memory dominates
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ class RegressionModel(Model):
 
     @property
     def batch_size(self) -> int:  # type: ignore[override]
-        n = self.rows.size
-        by_rows = max(_BATCH_CELLS // n, min(_GOOD_BATCH, _MOST_BATCH_CELLS // n), _SMALLEST_BATCH)
+        n, smallest = self.rows.size, self.regression.family.smallest_batch
+        by_rows = max(_BATCH_CELLS // n, min(_GOOD_BATCH, _MOST_BATCH_CELLS // n), smallest)
         width = max(len(self.regression.names), 1)
         return max(min(by_rows, _BATCH_MATRIX_CELLS // width**2), 1)
 

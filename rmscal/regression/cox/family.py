@@ -62,6 +62,7 @@ class Cox(Family):
     late_strata: tuple[str, ...] = field(default=(), compare=False)
 
     name, fitter, title = "cox", "cph", "Cox Proportional Hazards Model"
+    smallest_batch = 2  # each refit needs a dozen arrays as long as the data
     words = "Cox proportional hazards"
     effect_scale, prediction_scale = EffectScale("Hazard ratio"), "mean"
     prediction_types = ("fitted", "survival", "lp")

@@ -58,6 +58,7 @@ class Family(ABC):
         quantities: For the types "fitted" and "lp", the words before the outcome's name.
         has_dispersion: Whether a variance is estimated too, so that tests are t tests.
         can_separate: Whether the likelihood can lack a maximum.
+        smallest_batch: How many refits share a pass over the design, however many rows it has.
     """
 
     outcome: Outcome
@@ -73,6 +74,7 @@ class Family(ABC):
     quantities: ClassVar[dict[str, str]]
     has_dispersion: ClassVar[bool] = False
     can_separate: ClassVar[bool] = True
+    smallest_batch: ClassVar[int] = 8
     likelihood_class: ClassVar[type[Likelihood]]
 
     @property
