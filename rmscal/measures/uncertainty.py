@@ -93,7 +93,8 @@ class Survey:
         """Clopper and Pearson's, at the effective sample size (Korn and Graubard 1998)."""
         mean = float(self.weight @ values) / self._total
         if 0 < mean < 1 and not self.is_simple:
-            n = min(mean * (1 - mean) / self.error_of_mean(values - mean) ** 2, len(values))
+            spread = mean * (1 - mean)
+            n = spread / max(self.error_of_mean(values - mean) ** 2, spread / len(values))
         else:  # outcomes that are all alike cannot show how far a cluster's rows depend
             totals = self.weight if self.cluster is None else np.bincount(self.cluster, self.weight)
             n = self._total**2 / float(totals @ totals)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 from sklearn import metrics
@@ -117,6 +117,7 @@ _pairs = st.lists(
 
 @settings(max_examples=150)
 @given(_pairs, st.sampled_from([None, "by", "weights", "cluster"]))
+@example([(0, False, 0), (0, False, 1), (0, True, 0), (0, True, 1)], "cluster")
 def test_any_sample_gives_ordered_intervals_or_a_clear_error(rows, option):
     p, y, extra = map(list, zip(*rows, strict=True))
     with quiet(), contextlib.suppress(rc.RmscalError):
