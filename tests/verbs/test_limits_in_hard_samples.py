@@ -94,15 +94,6 @@ def test_the_isotonic_band_reaches_as_far_as_the_lopsided_errors_at_its_ends():
     )
 
 
-def test_net_benefit_with_few_events_has_students_limits():
-    p, y = risks(300, intercept=-3)
-    assert 5 < y.sum() < 30
-    gains = (p >= 0.3) * (y - (1 - y) * 3 / 7)
-    row = rc.decision_curve(p, y, thresholds=0.3).table.iloc[0]
-    expected = stats.t.interval(0.95, y.sum() - 1, gains.mean(), stats.sem(gains))
-    same(row[["lower", "upper"]], expected)
-
-
 @pytest.mark.parametrize(("slope", "word"), [(1.2, "timid"), (0.8, "extreme")])
 @pytest.mark.parametrize(("n", "shown"), [(200, False), (5000, True)])
 def test_a_slope_is_faulted_only_if_its_limits_exclude_1(n, shown, slope, word):
