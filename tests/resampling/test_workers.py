@@ -82,6 +82,7 @@ def test_workers_take_over_scikit_learns_settings(backend):
     same(shared.table, alone.table)
 
 
+@pytest.mark.skipif(joblib.__version__.startswith("1.4."), reason="it takes no context")
 def test_spawned_processes_of_the_multiprocessing_backend_take_a_lambda():
     model = rc.procedure(lambda rows, y: LogisticRegression().fit(rows, y), DATA, "y")
     expected = rc.validate(model, seed=1, repeats=2).table
