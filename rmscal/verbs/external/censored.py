@@ -29,10 +29,9 @@ from rmscal.measures.uncertainty import Survey
 from rmscal.numerics.arrays import Bools, Floats
 from rmscal.outcomes.event import check_same_target
 from rmscal.outcomes.outcome import Outcome
-from rmscal.outcomes.survival import Survival
+from rmscal.outcomes.survival import FEW_AT_RISK, Survival
 from rmscal.verbs.external.observations import Observations, check_risks, gather, observe
 
-_FEW_AT_RISK = 10
 _SPLIT_SHARE = 0.2
 _NOTICEABLE = (0.01, 0.005)  # in the AUC, and the Brier score
 _MANY_UNSEEN, _SHARE_UNSEEN = 20, 0.02
@@ -205,7 +204,7 @@ class CensoredObservations(Observations):
 
     def doubts(self) -> list[str]:
         follow_up, notes = self.follow_up, self._reversal_notes()
-        if follow_up.lost.any() and (followed := int(follow_up.survived.sum())) < _FEW_AT_RISK:
+        if follow_up.lost.any() and (followed := int(follow_up.survived.sum())) < FEW_AT_RISK:
             notes.append(
                 f"Only {plural(followed, 'row')} can be followed to the horizon, so the figures "
                 "lean on very few. An earlier horizon would be safer."
@@ -222,7 +221,7 @@ class CensoredObservations(Observations):
             )
         at_risk = follow_up.life_table(np.ones((1, len(follow_up)))).at_risk[0]
         early = at_risk[: at_risk.argmax()] if len(at_risk) else at_risk
-        if len(early) and early.min() < _FEW_AT_RISK:
+        if len(early) and early.min() < FEW_AT_RISK:
             notes.append(
                 f"An early event comes with only {early.min():.0f} yet at risk, and weighs heavily "
                 "in every figure. Risks from a later starting time would be safer."
@@ -231,7 +230,7 @@ class CensoredObservations(Observations):
 
     def _reversal_notes(self) -> list[str]:
         cases, controls = self.p[self.cases], self.p[self.controls]
-        if self.n_rarer < _FEW_AT_RISK:
+        if self.n_rarer < FEW_AT_RISK:
             return []
         error = np.sqrt(cases.var() / len(cases) + controls.var() / len(controls))
         reversed_ = controls.mean() - cases.mean() > 3 * error + 1e-12
