@@ -12,8 +12,12 @@ import rmscal as rc
 from benchmarks.case import Case, simple
 
 HORIZON = 3
-SETUP = "suppressMessages({library(survival); library(riskRegression); library(prodlim)})"
 SCORE = f"Score(list(d$p), Hist(time, event) ~ 1, d, times = {HORIZON}, cause = 1, se.fit = TRUE)"
+# Score's first call loads many packages, which is no part of its time.
+SETUP = (
+    "suppressMessages({library(survival); library(riskRegression); library(prodlim)}); "
+    f"invisible((function(d) {SCORE})(d[1:500, ]))"
+)
 
 
 def cases() -> Iterator[Case]:
