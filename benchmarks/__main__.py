@@ -1,4 +1,4 @@
-"""Print the table of timings. Needs Linux, and R with rms, lme4 and ggplot2 on the PATH."""
+"""Print the table of timings. Needs Linux, and R with rms, riskRegression, lme4 and ggplot2 on the PATH."""
 
 from __future__ import annotations
 
