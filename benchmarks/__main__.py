@@ -1,4 +1,4 @@
-"""Print the table of timings. Needs Linux, and R with rms, riskRegression, lme4 and ggplot2 on the PATH."""
+"""Print the table of timings. docs/speed.md says what it needs."""
 
 from __future__ import annotations
 
