@@ -52,7 +52,14 @@ def equation_parts(fit: Fit, u: float | None) -> list[Part]:
     if not isinstance(fit, CoxFit):
         return [Heading("Equation"), Verbatim(fit.equation().text)]
     if fit.competing.empty:
-        return [Heading("Equation"), Verbatim(fit.equation(u=u).text)]
+        try:
+            return [Heading("Equation"), Verbatim(fit.equation(u=u).text)]
+        except RmscalError as error:  # a stratum ends before the horizon
+            return [
+                Heading("Equation"),
+                Verbatim(fit.equation().text),
+                Note(f"No baseline: {error}"),
+            ]
     why = (
         "This is the linear predictor of the event's own hazard. The risk also needs the competing "
         "causes' models, below, and every baseline hazard, which the saved model holds."
