@@ -26,6 +26,7 @@ from rmscal.resampling.bootstrap import Bootstrap
 from rmscal.resampling.plan import Plan
 from rmscal.verbs.decision_curve import chosen_thresholds, corrected_decision_curve
 from rmscal.verbs.external.assess import Assessment
+from rmscal.verbs.external.model_pairs import cluster_column
 from rmscal.verbs.internal.calibrate import calibration, calibration_gap
 from rmscal.verbs.internal.instability import Instability, instability_of, watch_spread
 from rmscal.verbs.internal.study import Study
@@ -78,7 +79,7 @@ def internal(request: Request) -> Findings:
         sections += subgroups(results["assess"], caveat)
     shown = headlines.loc[headlines.index.isin(_IN_THE_SUMMARY), "Corrected"]
     summary = (
-        f"n = {study.model.rows.n_subjects:,}{_subset(study)}. Corrected for overfitting by "
+        f"n = {study.model.n_subjects:,}{_subset(study)}. Corrected for overfitting by "
         f"{record.description}: "
         + "; ".join(
             f"{name.replace('Calibration', 'calibration')} {value}" for name, value in shown.items()
@@ -103,7 +104,7 @@ def internal(request: Request) -> Findings:
     if isinstance(fit, Fit) and study.plan.name != Plan.name:  # R has no plan of the user's
         origin = study.model.origin
         if options["cluster"] is None and origin.cluster is not None:  # R's verbs inherit none
-            options = options | {"cluster": origin.cluster_column or origin.cluster}
+            options = options | {"cluster": cluster_column(fit) or origin.cluster}
         findings.code["R"] = r_code.internal(request, replace(study, options=options), seed)
     return findings
 
@@ -146,7 +147,7 @@ def _resample(study: Study, thresholds: list[float]) -> tuple[dict[str, Any], Va
 def _data(study: Study, fit: Any) -> Section:
     model, rows, used = study.model, study.model.rows, study.model.origin.used
     counts = {"Rows": len(used), "Left out": (~used).sum(), "Used": used.sum()}
-    counts |= {} if rows.frequencies is None else {"Subjects": rows.n_subjects}
+    counts |= {} if model.n_subjects == used.sum() else {"Subjects": model.n_subjects}
     if (cluster := study.units.cluster) is not None:
         counts["Clusters"] = cluster.max() + 1
     notes = rows.weight_notes()

@@ -64,7 +64,7 @@ def internal_methods(
 def _fitting(study: Study) -> str:
     model, rows, outcome = study.model, study.model.rows, study.model.outcome
     kind = model.regression.family.words if isinstance(model, RegressionModel) else "prediction"
-    sentence = f"A {kind} model of {outcome.name} was fitted to {rows.n_subjects:,} subjects"
+    sentence = f"A {kind} model of {outcome.name} was fitted to {model.n_subjects:,} subjects"
     if outcome.is_risk:
         sentence += f", {study.n_events:,} of them with {outcome.label}"
     if rows.sampling_weight is not None:

@@ -117,6 +117,11 @@ class Model(Protocol):
         """Where the rows came from, for `group=`, `cluster=` and `subset=`."""
         return Origin(pd.RangeIndex(self.rows.size), np.ones(self.rows.size, bool))
 
+    @property
+    def n_subjects(self) -> int:
+        """How many the rows stand for."""
+        return self.rows.n_subjects
+
     def apparent(self) -> Refits:
         """The model of all the rows."""
         y = self.rows.y[..., None, :]

@@ -1,6 +1,7 @@
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rmscal as rc
@@ -57,3 +58,28 @@ def test_its_r_code_fits_the_same_model(page, tmp_path):
     assert done.returncode == 0, done.stderr
     found = np.array(done.stdout.split("\ncoefficients")[1].split(), float)
     same(found, rc.cph(FORMULA, DATA).params.to_numpy(), 1e-7)
+
+
+def test_start_stop_rows_are_counted_as_subjects_with_their_first_rows_risks():
+    late = DATA[DATA["years"] > 1].assign(start=1.0, changed=lambda d: d["pid"] % 2)
+    early = DATA.assign(start=0.0, changed=0, status=DATA["status"] * (DATA["years"] <= 1))
+    rows = pd.concat([early.assign(years=DATA["years"].clip(upper=1)), late], ignore_index=True)
+    fit = rc.cph("Surv(start, years, status) ~ log(nodes) + changed", rows, id="pid")
+    y = rc.Surv(DATA["years"], DATA["status"])
+    expected = rc.assess(fit.predict(early, u=5), y, u=5, seed=1).table["estimate"]
+    with quiet():
+        internal, external = (
+            rc.report(fit, u=5, B=5, seed=1),
+            rc.report(fit, data=rows, u=5, seed=1),
+        )
+    for report in (internal, external):
+        assert "n = 686" in report.html
+        same(report.results["assess"].table["estimate"], expected, 1e-6)
+    assert "fitted to 686 subjects" in internal.html
+    assert "cluster = cluster" not in internal.code["R"]
+
+
+def test_a_stratum_that_ends_before_the_horizon_costs_only_the_baseline():
+    data = DATA[(DATA["meno"] == 0) | (DATA["years"] < 4)]
+    with quiet():
+        assert "No baseline: u=5 is past" in rc.report(rc.cph(FORMULA, data), u=5, B=5, seed=1).html

@@ -116,6 +116,10 @@ class CoxModel(RegressionModel):
             return origin
         return replace(origin, cluster=self.rows.by_record(subject))
 
+    @property
+    def n_subjects(self) -> int:
+        return self.regression.n_subjects
+
     def one_row_per_subject(self) -> CoxModel:
         regression = cast(CoxRegression, self.regression.one_row_per_subject())
         return CoxModel(regression, self.outcome, self.step_down, self.r_ties)

@@ -30,6 +30,7 @@ from rmscal.numerics.arrays import Bools, Floats
 from rmscal.outcomes.event import check_same_target
 from rmscal.outcomes.outcome import Outcome
 from rmscal.outcomes.survival import FEW_AT_RISK, Survival
+from rmscal.regression.cox.subjects import overlaps
 from rmscal.verbs.external.observations import Observations, check_risks, gather, observe
 
 _SPLIT_SHARE = 0.2
@@ -273,10 +274,15 @@ class CensoredObservations(Observations):
         return split(self._completion, self._drawn)
 
     def _joined(self) -> Self:
-        """Within a cluster, start-stop rows that share a prediction are one subject's."""
+        """Start-stop rows are one subject's if they are all of a cluster, or share a prediction in it.
+
+        A later row's prediction was not known at the start, so the first row's stands.
+        """
         if not self.follow_up.is_delayed:
             return self
         columns = [self.p, self.weights, self.cluster, self.by and self.by.values]
+        if self.cluster is not None and not overlaps(self.y, pd.factorize(self.cluster)[0]):
+            columns = [self.cluster]
         alike = pd.DataFrame(dict(enumerate(v for v in columns if v is not None)))
         y, rows = join_rows(self.y, alike.groupby([*alike], dropna=False).ngroup().to_numpy())
         if (spare := self.n - len(rows)) == 0:
@@ -288,7 +294,7 @@ class CensoredObservations(Observations):
                     "they are start-stop rows of one subject, pass the subjects' ids as cluster=."
                 )
             return self
-        note = f"{self.n:,} start-stop rows were joined into {len(rows):,}."
+        note = f"{self.n:,} start-stop rows were joined into {len(rows):,}, by their first rows' risks."
         by = self.by and self.by.take(rows)
         return replace(self.take(rows), y=y, by=by, dropped=(*self.dropped, note))
 

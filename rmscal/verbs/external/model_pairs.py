@@ -43,9 +43,16 @@ def risks_and_outcomes(
     return risks, given.set_axis(risks.index)
 
 
+def cluster_column(model: Fit) -> str | None:
+    """The name of the column that holds a fit's clusters, or else its subjects."""
+    if (data := model.data) is None:
+        return None
+    return data.regression.origin.cluster_column or data.weight_columns.get("id")
+
+
 def cluster_in(model: Fit, frame: Frame) -> str | None:
     """The column that the model was clustered by, if the new rows have it too."""
-    name = model.data and model.data.regression.origin.cluster_column
+    name = cluster_column(model)
     if not name or frame.spelling(name) not in frame.names:
         return None
     return name if frame.series(name).nunique() > 1 else None
