@@ -30,7 +30,7 @@ from rmscal.numerics.arrays import Bools, Floats
 from rmscal.outcomes.event import check_same_target
 from rmscal.outcomes.outcome import Outcome
 from rmscal.outcomes.survival import FEW_AT_RISK, Survival
-from rmscal.regression.cox.subjects import overlaps
+from rmscal.regression.cox.subjects import looks_split, overlaps
 from rmscal.verbs.external.observations import Observations, check_risks, gather, observe
 
 _SPLIT_SHARE = 0.2
@@ -285,14 +285,13 @@ class CensoredObservations(Observations):
             columns = [self.cluster]
         alike = pd.DataFrame(dict(enumerate(v for v in columns if v is not None)))
         y, rows = join_rows(self.y, alike.groupby([*alike], dropna=False).ngroup().to_numpy())
-        if (spare := self.n - len(rows)) == 0:
-            return self
-        if self.cluster is None:
-            if spare > _SPLIT_SHARE * self.n:
-                warn(
-                    f"{plural(spare, 'row')} begin where another with the same prediction ends. If "
-                    "they are start-stop rows of one subject, pass the subjects' ids as cluster=."
-                )
+        spare = self.n - len(rows)
+        if self.cluster is None and (spare > _SPLIT_SHARE * self.n or looks_split(self.y)):
+            warn(
+                "Many rows begin where another ends. If they are start-stop rows of one subject, "
+                "pass the subjects' ids as cluster=."
+            )
+        if self.cluster is None or not spare:
             return self
         note = f"{self.n:,} start-stop rows were joined into {len(rows):,}, by their first rows' risks."
         by = self.by and self.by.take(rows)
