@@ -301,3 +301,12 @@ def test_risks_that_round_to_1_stay_on_the_corrected_curve():
     x = rng.normal(size=1000)
     data = pd.DataFrame({"x": x, "t": rng.exponential(np.exp(-2 * x)), "e": 1})
     assert rc.calibrate(rc.cph("Surv(t, e) ~ x", data), u=3, B=10, seed=1).n_off_grid <= 8
+
+
+def test_the_band_is_wide_at_a_prediction_that_few_subjects_have():
+    rng = np.random.default_rng(1)
+    p = np.append(rng.uniform(0.02, 0.3, 2000), [0.88, 0.89, 0.9])
+    time = rng.exponential(1 / (40 * p**2))
+    last = rc.cal_curve(p, rc.Surv(time.clip(max=1.5), time < 1.5), u=1).table.iloc[-1]
+    assert last["observed"] > 0.99
+    assert last["lower"] == pytest.approx(0.025 ** (1 / 3), abs=0.03)

@@ -28,6 +28,7 @@ from rmscal.numerics.rrandom import RRandom
 SMOOTHERS = ("flexible", "spline", "pseudo")
 _BLOCK = 1 << 14
 _SMALL_BIN = 50
+_NEAR = 0.15  # in risk: about as far as the spline borrows from
 
 
 def to_smoother(given: object, argument: str = "smoother", others: tuple[str, ...] = ()) -> str:
@@ -157,6 +158,9 @@ class HazardCurve:
         variance = np.abs(row_dot(slopes @ self._covariance, slopes))
         reach, height = self.survey.wald_factor(level) * np.sqrt(variance), self.at(grid)
         lower, upper = from_cloglog(centre - reach), from_cloglog(centre + reach)
+        if self.name == "flexible":  # its straight tails would claim more than a few rows can show
+            most = ((1 - level) / 2) ** (1 / self._rows_near(grid))
+            lower, upper = np.minimum(lower, most), np.maximum(upper, 1 - most)
         return np.minimum(lower, height), np.maximum(upper, height)
 
     def simulate(self, grid: Floats, level: float, count: int, stream: RRandom) -> Floats:
@@ -168,6 +172,13 @@ class HazardCurve:
     @cached_property
     def _has_events(self) -> bool:
         return bool((self.sample.follow_up.status == EVENT).any())
+
+    def _rows_near(self, grid: Floats) -> Floats:
+        """At least 1. A row counts for less the further off its prediction is."""
+        counts, edges = np.histogram(self.sample.risks.risk[0], 200, (0, 1))
+        centres = (edges[1:] + edges[:-1]) / 2
+        near = np.exp(-0.5 * ((centres[:, None] - centres) / _NEAR) ** 2) @ counts
+        return np.maximum(np.interp(grid, centres, near), 1)
 
     def _inside(self, grid: Floats, values: Floats) -> Floats:
         return np.where((grid >= self.reach[0]) & (grid <= self.reach[1]), values, np.nan)
