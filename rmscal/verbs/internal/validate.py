@@ -113,8 +113,8 @@ def _warn_of_wild_slopes(resampled: Resampled, names: tuple[str, ...]) -> None:
     """A refit whose predictions barely vary can have any slope, and one such sets the mean."""
     if "Slope" not in names or resampled.record.method != "boot":
         return
-    slopes = pd.Series(resampled.replicates.test[:, names.index("Slope")])
-    if abs(slopes.mean() - slopes.median()) > _WILD_SLOPE:
+    slopes = pd.Series(resampled.replicates.test[:, names.index("Slope")]).dropna()
+    if len(slopes) and abs(slopes.mean() - slopes.median()) > _WILD_SLOPE:
         warn(
             f"The mean test Slope, {slopes.mean():.3g}, is set by a few refits whose predictions "
             f"barely vary; the median is {slopes.median():.3g}. Do not shrink the model by it."
