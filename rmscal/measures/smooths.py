@@ -170,7 +170,8 @@ def correlated(basis: Any, covariance: Floats, count: int, stream: RRandom) -> F
     """(count, places) normal errors of a curve whose coefficients have this covariance."""
     normals = stream.rnorm(count * len(covariance)).reshape(count, -1)
     spreads, axes = np.linalg.eigh(covariance)
-    root = (axes * np.sqrt(np.maximum(spreads, 0))) @ axes.T  # unique, unlike the axes
+    spreads[spreads < 1e-14 * spreads.max()] = 0  # rounding error, which a root would magnify
+    root = (axes * np.sqrt(spreads)) @ axes.T  # unique, unlike the axes
     return np.asarray(basis @ (root @ normals.T)).T
 
 

@@ -109,8 +109,7 @@ def test_start_stop_rows_are_joined_by_cluster():
         3, -1
     )
     split = rc.Surv(time, status, entry=entry)
-    # The simulated limits take the root of a singular covariance, which magnifies rounding.
-    same(figures(p[ids], split, cluster=ids), figures(p, y, cluster=np.arange(600)), 1e-6)
+    same(figures(p[ids], split, cluster=ids), figures(p, y, cluster=np.arange(600)))
     with warned("pass the subjects' ids as cluster="):
         figures(p[ids], split)
 
