@@ -13,6 +13,7 @@ from rmscal.data.vectors import Vector, label, to_series, to_vector
 from rmscal.errors import RmscalError, brief, listing, number, suggestion, warn
 from rmscal.numerics.arrays import Bools, Floats
 
+AT_THE_HORIZON = 1 + 1e-9  # a time that only rounding puts past a horizon is at it
 _ROUNDING = float(np.finfo(float).eps) ** 0.5  # of a typical time, as in R's coxph
 _MOST_CAUSES = 20
 _PLAIN_PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("1", "2"))
@@ -241,7 +242,7 @@ def to_horizon(u: object) -> float:
 
 
 def check_horizon(horizon: float, time: Floats) -> None:
-    if horizon > (longest := time.max()) * (1 + 1e-9):
+    if horizon > (longest := time.max()) * AT_THE_HORIZON:
         raise RmscalError(
             f"u = {horizon:g} is past the end of follow-up, which is at {longest:.8g}. Choose an "
             "earlier horizon, in the unit of the outcome's times."

@@ -7,12 +7,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from rmscal.data.surv import AT_THE_HORIZON
 from rmscal.errors import RmscalError, brief, listing, number
 from rmscal.measures.censored.sample import cloglog, from_cloglog
 from rmscal.numerics.arrays import Floats, Ints
 from rmscal.numerics.cox.incidence import incidence
 
-_ROUNDING = 1e-9  # of a horizon
 _HIGHEST = 500.0  # a log hazard that is certain failure, and still finite
 
 
@@ -92,11 +92,11 @@ class Hazards:
             rows = np.flatnonzero(who.stratum == stratum)
             predict = self._among_causes if len(self.competing) else self._of_one_cause
             with np.errstate(all="ignore"):
-                risks[:, rows] = predict(who.take(rows), stratum, times * (1 + _ROUNDING), z)
+                risks[:, rows] = predict(who.take(rows), stratum, times * AT_THE_HORIZON, z)
         return risks
 
     def check(self, stratum: int, times: Floats) -> None:
-        if times[-1] > (end := self.baselines.ends[stratum]) * (1 + _ROUNDING):
+        if times[-1] > (end := self.baselines.ends[stratum]) * AT_THE_HORIZON:
             where = f" in the stratum {self.strata[stratum]}" if len(self.strata) > 1 else ""
             raise RmscalError(
                 f"u={times[-1]:g} is past the end of follow-up{where}, which the model knows up to "
@@ -106,7 +106,7 @@ class Hazards:
 
     def baseline(self, stratum: int, times: Floats) -> Floats:
         """The first cause's cumulative hazard."""
-        return self.baselines.hazard(stratum, times * (1 + _ROUNDING))
+        return self.baselines.hazard(stratum, times * AT_THE_HORIZON)
 
     def _of_one_cause(self, who: Profiles, stratum: int, times: Floats, z: float | None) -> Floats:
         """The limits are rms's: symmetric on the scale of the cumulative hazard."""

@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from rmscal.data.rows import Origin
+from rmscal.data.surv import AT_THE_HORIZON
 from rmscal.display.numbers import plural
 from rmscal.errors import AS_RMS, RmscalError, listing, warn
 from rmscal.measures.censored.cox_indexes import CoxAndHorizonIndexes, CoxIndexes
@@ -28,7 +29,6 @@ from rmscal.resampling.model import Details, Refits, Training
 from rmscal.resampling.options import ResamplingOptions
 
 _R_MOST_STEPS = 10
-_AT_THE_HORIZON = 1 + 1e-9
 
 
 @dataclass(frozen=True)
@@ -297,7 +297,7 @@ class CoxModel(RegressionModel):
     def _risks(self, causes: list[_Cause], linear: Floats) -> Floats | None:
         if self.outcome.horizon is None:
             return None
-        u, stratum = self.outcome.horizon * _AT_THE_HORIZON, self.regression.stratum
+        u, stratum = self.outcome.horizon * AT_THE_HORIZON, self.regression.stratum
         own = [(cause.regression.histories.sets, cast(Floats, cause.hazard)) for cause in causes]
         if len(causes) == 1:
             baseline = own[0][0].accumulate(own[0][1], np.array([u]))[:, :, 0]
@@ -326,7 +326,7 @@ class CoxModel(RegressionModel):
     def _short_strata(self) -> str | None:
         if self.outcome.horizon is None:
             return None
-        short = self.regression.ends() * _AT_THE_HORIZON < self.outcome.horizon
+        short = self.regression.ends() * AT_THE_HORIZON < self.outcome.horizon
         if not short.any() or short.all():  # the latter is an error
             return None
         rows = plural(int(self.rows.count[short[self.regression.stratum]].sum()), "row")

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from rmscal.data.frames import Frame
-from rmscal.data.surv import to_horizon
+from rmscal.data.surv import AT_THE_HORIZON, to_horizon
 from rmscal.errors import RmscalError, choice
 from rmscal.models.summaries.equation import Equation
 from rmscal.models.survival.fit import CoxFit
@@ -101,7 +101,7 @@ def refitted_hazards(fit: CoxFit, parameters: Floats, u: float | None) -> Hazard
     hazards = fit.family.tabulated(np.array([] if u is None else [to_horizon(u)])).known_hazards
     table = cast(TabulatedBaselines, hazards.baselines)
     refitted = regression.design.likelihood(regression.rows.weight[None]).at(parameters[None])
-    values = np.vstack([refitted.cumulative_hazard(table.grid * (1 + 1e-9)), table.values[1:]])
+    values = np.vstack([refitted.cumulative_hazard(table.grid * AT_THE_HORIZON), table.values[1:]])
     return replace(hazards, baselines=replace(table, values=values, spread=None))
 
 
